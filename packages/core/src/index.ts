@@ -1,3 +1,23 @@
+export type {
+  Arguments,
+  BindingRow,
+  ChannelRow,
+  ClientProvider,
+  ConnectionFilter,
+  ConnectionRow,
+  ConsumerRow,
+  ExchangeRow,
+  Finding,
+  PermissionRow,
+  PolicyRow,
+  QueueDefinitionRow,
+  QueueRow,
+  TopicPermissionRow,
+  UserLimits,
+  UserRow,
+  VhostLimits,
+  VhostRow,
+} from "./admin/rows.js";
 export { decodeTable, EMPTY_TABLE, encodeTable, MAX_TABLE_DEPTH, readTable, writeTable } from "./wire/field-table.js";
 export { fromPlain, integerOf, tableFromPlain, tableToPlain, textOf, toPlain } from "./wire/plain.js";
 export {
