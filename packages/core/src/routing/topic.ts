@@ -5,8 +5,8 @@ const MAX_CACHED_KEYS = 4096;
 const MAX_CACHED_NAMES = 262_144;
 
 class TrieNode {
-  children: Map<string, TrieNode> | undefined;
-  /** Shortcuts to the children `*` and `#`. */
+  literals: Map<string, TrieNode> | undefined;
+  /** The children `*` and `#`. */
   oneWord: TrieNode | undefined;
   anyWords: TrieNode | undefined;
   bindings: BindingGroup | undefined;
@@ -18,12 +18,20 @@ class TrieNode {
     readonly parent?: TrieNode,
   ) {}
 
+  get isUnused(): boolean {
+    return !this.bindings && !this.oneWord && !this.anyWords && !this.literals?.size;
+  }
+
+  child(word: string): TrieNode | undefined {
+    if (word === "*") return this.oneWord;
+    return word === "#" ? this.anyWords : this.literals?.get(word);
+  }
+
   setChild(word: string, child: TrieNode | undefined): void {
     if (word === "*") this.oneWord = child;
-    if (word === "#") this.anyWords = child;
-    this.children ??= new Map();
-    if (child) this.children.set(word, child);
-    else this.children.delete(word);
+    else if (word === "#") this.anyWords = child;
+    else if (child) this.literals = (this.literals ?? new Map()).set(word, child);
+    else this.literals?.delete(word);
   }
 }
 
@@ -46,7 +54,7 @@ export class TopicMatcher implements Matcher {
   add(binding: Binding): void {
     let node = this.#root;
     for (const word of wordsOf(binding.routingKey)) {
-      const child = node.children?.get(word) ?? new TrieNode(word, node);
+      const child = node.child(word) ?? new TrieNode(word, node);
       node.setChild(word, child);
       node = child;
     }
@@ -57,10 +65,10 @@ export class TopicMatcher implements Matcher {
 
   remove(binding: Binding): void {
     let node: TrieNode | undefined = this.#root;
-    for (const word of wordsOf(binding.routingKey)) node = node?.children?.get(word);
+    for (const word of wordsOf(binding.routingKey)) node = node?.child(word);
     node?.bindings?.remove(binding);
     if (node?.bindings?.isEmpty) node.bindings = undefined;
-    for (; node?.parent && !node.bindings && !node.children?.size; node = node.parent) {
+    for (; node?.parent && node.isUnused; node = node.parent) {
       node.parent.setChild(node.word, undefined);
     }
     this.#forget();
@@ -90,7 +98,7 @@ export class TopicMatcher implements Matcher {
       this.#step++;
       for (const node of active) {
         if (node.word === "#") this.#activate(node, next);
-        this.#activate(node.children?.get(word), next);
+        this.#activate(node.literals?.get(word), next);
         this.#activate(node.oneWord, next);
       }
       active = next;
