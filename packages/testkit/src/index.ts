@@ -1,1 +1,11 @@
-export {};
+export { type Certificate, createCertificate } from "./certificate.js";
+export { type Cluster, type ClusterOptions, startCluster } from "./cluster.js";
+export { deployments } from "./deployments.js";
+export { eventually } from "./eventually.js";
+export { freePort } from "./ports.js";
+export { endProcess, isRunning, killWithParent } from "./processes.js";
+export { type FaultProxy, startProxy } from "./proxy.js";
+export type { RedisNode } from "./redis-node.js";
+export { type SentinelDeployment, type SentinelOptions, startSentinel } from "./sentinel.js";
+export { startRedis } from "./single.js";
+export type { Deployment, RedisOptions } from "./site.js";
