@@ -1,0 +1,133 @@
+import { isIP } from "node:net";
+import { Command, Redis } from "ioredis";
+import { LinkError, replyCode } from "./replies.js";
+import { addressOf, type Endpoint, type Login, type Target } from "./url.js";
+
+export type Argument = string | number | Buffer;
+
+const CONNECT_TIMEOUT_MS = 3000;
+
+/** How to reach the nodes of one deployment. */
+export interface Access {
+  readonly target: Target;
+  readonly login: Login;
+  readonly db: number;
+  /** Shown by CLIENT LIST. */
+  readonly clientName: string;
+}
+
+/** One socket to one node. It never reconnects, queues or resends: when it ends, its calls fail with a LinkError. */
+export class Connection {
+  readonly address: string;
+  readonly client: Redis;
+  /** Resolves once logged in. */
+  readonly opened: Promise<void>;
+  /** Why it ended. */
+  failure: LinkError | undefined;
+  onEnd: (() => void) | undefined;
+  /** Watchdog ticks for which an answer has been due and the socket has not moved. */
+  stalledTicks = 0;
+  /** Watchdog ticks since anything was received. */
+  silentTicks = 0;
+  private isOpen = false;
+  private bytesRead = 0;
+  private bytesUnsent = 0;
+  private failOpening: (failure: LinkError) => void = () => {};
+
+  constructor(endpoint: Endpoint, { target, login, db, clientName }: Access) {
+    this.address = addressOf(endpoint);
+    // Cluster and Sentinel name nodes by IP address, while certificates mostly carry the name in the URL.
+    const hostName = [endpoint, ...target.seeds].find(({ host }) => !isIP(host))?.host;
+    this.client = new Redis({
+      ...endpoint,
+      ...login,
+      db,
+      tls: target.tls && { ...target.tls, servername: target.tls.servername ?? hostName },
+      connectionName: clientName,
+      protocol: 3,
+      replyMapping: "legacy",
+      lazyConnect: true,
+      connectTimeout: CONNECT_TIMEOUT_MS,
+      disconnectTimeout: 0,
+      keepAlive: 30_000,
+      retryStrategy: null,
+      enableOfflineQueue: false,
+      enableReadyCheck: false,
+      autoResendUnfulfilledCommands: false,
+      autoResubscribe: false,
+      disableClientInfo: true,
+      maintNotifications: "disabled",
+    });
+    this.client.on("error", (error: Error) => this.end(this.explain(error)));
+    this.client.on("end", () => this.drop("closed the connection"));
+    this.opened = new Promise((resolve, reject) => {
+      this.failOpening = reject;
+      this.client.connect().then(
+        () => {
+          this.isOpen = true;
+          resolve();
+        },
+        (error: Error) => this.end(this.explain(error)),
+      );
+    });
+  }
+
+  get isBusy(): boolean {
+    return !this.isOpen || this.client.commandQueue.length > 0;
+  }
+
+  /** Bulk strings come back as Buffers, and maps as flat lists. */
+  call(name: string, args: readonly Argument[]): Promise<unknown> {
+    return this.send(new Command(name, args as Argument[]));
+  }
+
+  send(command: Command): Promise<unknown> {
+    if (this.failure) return Promise.reject(this.failure);
+    this.client.sendCommand(command);
+    return command.promise.catch(this.rethrow);
+  }
+
+  /** Counts ticks rather than time, so that a stall of our own event loop is not held against Redis. */
+  tick(): void {
+    const { bytesRead = 0, writableLength = 0 } = this.client.stream ?? {};
+    const received = bytesRead !== this.bytesRead;
+    const moved = received || writableLength < this.bytesUnsent;
+    this.bytesRead = bytesRead;
+    this.bytesUnsent = writableLength;
+    this.silentTicks = received ? 0 : this.silentTicks + 1;
+    this.stalledTicks = moved || !this.isBusy ? 0 : this.stalledTicks + 1;
+  }
+
+  /** Ends the connection. `reason` completes "Redis at HOST:PORT ...". */
+  drop(reason: string, refused = false): LinkError {
+    return this.end(new LinkError(`Redis at ${this.address} ${reason}`, { refused }));
+  }
+
+  private end(failure: LinkError): LinkError {
+    if (this.failure) return this.failure;
+    this.failure = failure;
+    this.failOpening(failure);
+    if (this.client.stream) this.client.stream.destroy();
+    else this.client.disconnect();
+    this.onEnd?.();
+    return failure;
+  }
+
+  private readonly rethrow = (error: Error): never => {
+    throw replyCode(error) === undefined ? this.end(this.explain(error)) : error;
+  };
+
+  private explain(cause: NodeJS.ErrnoException): LinkError {
+    const code = replyCode(cause);
+    const reasons: Record<string, string> = {
+      NOAUTH: "needs a login: put USER:PASSWORD@ or :PASSWORD@ before the host in the URL",
+      WRONGPASS: "refused the login: the user name or password is wrong, or the user is disabled",
+    };
+    // Not the cause itself for a reply: a server that does not know HELLO quotes its arguments.
+    if (code) {
+      const reason = reasons[code] ?? `refused the connection: ${cause.message.split(", with args", 1)[0]}`;
+      return new LinkError(`Redis at ${this.address} ${reason}`, { refused: code !== "LOADING" && code !== "BUSY" });
+    }
+    return new LinkError(`Redis at ${this.address} cannot be reached: ${cause.message || cause.code}`, { cause });
+  }
+}

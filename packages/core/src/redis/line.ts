@@ -1,0 +1,77 @@
+import { type Access, Connection } from "./connection.js";
+import { LinkError } from "./replies.js";
+import { ticksIn } from "./ticks.js";
+import { addressOf, type Endpoint } from "./url.js";
+
+const SUSPECT_TICKS = ticksIn(1000);
+const FIRST_PATIENCE_TICKS = ticksIn(2600);
+const MAX_PATIENCE_TICKS = ticksIn(60_000);
+const CALM_TICKS = ticksIn(2000);
+
+/**
+ * A place for one connection to a node, opened on demand and again after it ends.
+ *
+ * A silent connection is dropped, since it may be half-open. But a very slow disk is silent too and would never get a
+ * write through, so each drop doubles the patience, until the node has answered promptly for a while.
+ */
+export class Line<T> {
+  /** What `prepare` made of the connection, while that is open. */
+  current: T | undefined;
+  connection: Connection | undefined;
+  private opening: Promise<T> | undefined;
+  private patienceTicks = FIRST_PATIENCE_TICKS;
+  private calmTicks = 0;
+  private closedBecause: string | undefined;
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly access: Access,
+    private readonly prepare: (connection: Connection) => Promise<T>,
+    private readonly onEnd?: (ended: T) => void,
+  ) {}
+
+  open(): Promise<T> {
+    if (this.closedBecause) {
+      return Promise.reject(new LinkError(`Redis at ${addressOf(this.endpoint)} ${this.closedBecause}`));
+    }
+    this.opening ??= this.dial();
+    return this.opening;
+  }
+
+  tick(): "well" | "suspect" | "dropped" {
+    const { connection } = this;
+    connection?.tick();
+    const stalledTicks = connection?.stalledTicks ?? 0;
+    this.calmTicks = stalledTicks > 1 ? 0 : this.calmTicks + 1;
+    if (this.calmTicks >= CALM_TICKS) this.patienceTicks = FIRST_PATIENCE_TICKS;
+    if (stalledTicks < this.patienceTicks) return stalledTicks < SUSPECT_TICKS ? "well" : "suspect";
+    this.patienceTicks = Math.min(this.patienceTicks * 2, MAX_PATIENCE_TICKS);
+    connection?.drop("does not answer");
+    return "dropped";
+  }
+
+  close(reason: string): void {
+    this.closedBecause = reason;
+    this.connection?.drop(reason);
+  }
+
+  private async dial(): Promise<T> {
+    const connection = new Connection(this.endpoint, this.access);
+    this.connection = connection;
+    connection.onEnd = () => {
+      const ended = this.current;
+      this.current = this.connection = this.opening = undefined;
+      if (ended) this.onEnd?.(ended);
+    };
+    try {
+      await connection.opened;
+      const prepared = await this.prepare(connection);
+      if (connection.failure) throw connection.failure;
+      this.current = prepared;
+      return prepared;
+    } catch (error) {
+      const { message } = error as Error;
+      throw connection.drop(`refused the connection: ${message}`, !/^(LOADING|BUSY) /.test(message));
+    }
+  }
+}

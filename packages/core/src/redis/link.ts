@@ -1,0 +1,98 @@
+import { randomBytes } from "node:crypto";
+import type { Argument, Connection } from "./connection.js";
+import { type Fields, parseInfo, replyCode } from "./replies.js";
+import type { Script } from "./script.js";
+
+/** One connection to a primary. Bulk strings come back as Buffers, and maps as flat lists. */
+export interface Link {
+  /** Random, and new for each connection. */
+  readonly token: string;
+  readonly address: string;
+  /** Changes when Redis restarts. */
+  readonly runId: string;
+  /** The replication id that this primary followed before its promotion, or "". */
+  readonly promotion: string;
+  evaluate(script: Script, keys: readonly string[], args: readonly Argument[]): Promise<unknown>;
+  command(name: string, args: readonly Argument[]): Promise<unknown>;
+}
+
+/** Reads who is at the other end, and refuses a server that is too old. */
+export async function identify(connection: Connection): Promise<Fields> {
+  // Before 7.0, INFO takes one section only.
+  const replies = await Promise.all(["server", "replication"].map((section) => connection.call("INFO", [section])));
+  const info = parseInfo(replies.join(""));
+  if (!(Number.parseInt(info.redis_version ?? "", 10) >= 7)) {
+    throw connection.drop(`is version ${info.redis_version}, and Warren needs 7.0 or newer`, true);
+  }
+  return info;
+}
+
+function promotionOf(info: Fields): string {
+  return /[^0]/.test(info.master_replid2 ?? "") ? (info.master_replid2 as string) : "";
+}
+
+export class PrimaryLink implements Link {
+  readonly token = randomBytes(9).toString("base64url");
+  readonly address: string;
+  readonly runId: string;
+  readonly promotion: string;
+  /** Calls are numbered from 1 as they are sent. Redis answers them in that order. */
+  lastSent = 0;
+  lastAnswered = 0;
+  private readonly loading = new Map<Script, Promise<unknown>>();
+
+  private constructor(
+    readonly connection: Connection,
+    info: Fields,
+  ) {
+    this.address = connection.address;
+    this.runId = info.run_id ?? "";
+    this.promotion = promotionOf(info);
+  }
+
+  static async open(connection: Connection): Promise<PrimaryLink> {
+    const info = await identify(connection);
+    if (info.role !== "master") throw connection.drop(`is a replica of ${info.master_host}:${info.master_port}`);
+    return new PrimaryLink(connection, info);
+  }
+
+  async evaluate(script: Script, keys: readonly string[], args: readonly Argument[]): Promise<unknown> {
+    const call = ([script.sha, keys.length] as Argument[]).concat(keys, args);
+    for (;;) {
+      const number = ++this.lastSent;
+      try {
+        const reply = await this.connection.call("EVALSHA", call);
+        this.lastAnswered = number;
+        return reply;
+      } catch (error) {
+        if (replyCode(error) !== "NOSCRIPT") throw error;
+      }
+      await this.load(script);
+    }
+  }
+
+  async command(name: string, args: readonly Argument[]): Promise<unknown> {
+    const number = ++this.lastSent;
+    // ioredis reshapes the replies of some commands that are named in lower case.
+    const reply = await this.connection.call(name.toUpperCase(), args);
+    this.lastAnswered = number;
+    return reply;
+  }
+
+  /** Ends the link if INFO shows that the node has been a replica since the handshake: it may have shed our writes. */
+  checkTenure(info: Fields): void {
+    const promotion = promotionOf(info);
+    if (info.role !== "master" || (promotion !== "" && promotion !== this.promotion)) {
+      throw this.connection.drop("was replaced as the primary");
+    }
+  }
+
+  private load(script: Script): Promise<unknown> {
+    let loading = this.loading.get(script);
+    if (!loading) {
+      loading = this.connection.call("SCRIPT", ["LOAD", script.source]).finally(() => this.loading.delete(script));
+      this.loading.set(script, loading);
+    }
+    return loading;
+  }
+}

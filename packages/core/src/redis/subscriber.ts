@@ -1,0 +1,62 @@
+import type { Connection } from "./connection.js";
+import { parsePairs } from "./replies.js";
+import { ticksIn } from "./ticks.js";
+
+const IDLE_TICKS = ticksIn(1600);
+
+interface Audience {
+  onMessage(channel: Buffer, message: Buffer): void;
+  /** Some of the subscriber's channels may be gone: ask `holds`. */
+  onChannelsLost(subscriber: Subscriber): void;
+}
+
+/** The connection on which one primary's sharded channels are heard. */
+export class Subscriber {
+  private constructor(
+    private readonly connection: Connection,
+    private readonly audience: Audience,
+  ) {
+    connection.client.on("smessageBuffer", audience.onMessage);
+    // ioredis's word for Redis ending a subscription because its slot has moved.
+    connection.client.on("moved", () => audience.onChannelsLost(this));
+  }
+
+  static async open(connection: Connection, audience: Audience): Promise<Subscriber> {
+    await checkRole(connection);
+    return new Subscriber(connection, audience);
+  }
+
+  /** The channels that Redis has confirmed and not taken back. */
+  channels(): Set<string> {
+    const subscriptions = this.connection.failure ? undefined : this.connection.client.condition?.subscriber;
+    return new Set(subscriptions ? subscriptions.channels("ssubscribe").map(String) : []);
+  }
+
+  holds(channel: string): boolean {
+    return this.channels().has(channel);
+  }
+
+  async subscribe(channel: string): Promise<void> {
+    await this.connection.call("ssubscribe", [channel]);
+  }
+
+  unsubscribe(channel: string): void {
+    // ioredis may take Redis's notice about another channel for this reply, and report no move.
+    this.connection.call("sunsubscribe", [channel]).then(
+      () => this.audience.onChannelsLost(this),
+      () => this.connection.drop("refused to end a subscription"),
+    );
+  }
+
+  /** Gives the watchdog something to wait for on an idle connection. */
+  tick(): void {
+    const { connection } = this;
+    if (connection.silentTicks < IDLE_TICKS || connection.isBusy) return;
+    checkRole(connection).catch(() => connection.drop("failed a liveness check"));
+  }
+}
+
+/** HELLO serves as a PING that also shows a demotion, after which we would hear nothing or hear it second-hand. */
+async function checkRole(connection: Connection): Promise<void> {
+  if (parsePairs(await connection.call("HELLO", [])).role !== "master") throw connection.drop("is a replica");
+}

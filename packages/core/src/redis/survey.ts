@@ -1,0 +1,89 @@
+import type { Access, Connection } from "./connection.js";
+import type { Discovery, View } from "./discovery.js";
+import { Line } from "./line.js";
+import { LinkError } from "./replies.js";
+import { ticksIn } from "./ticks.js";
+import { addressOf, type Endpoint } from "./url.js";
+
+const NODES_ASKED = 3;
+const IDLE_TICKS = ticksIn(5000);
+
+/** Asks several nodes at once who the primaries are, so that a dead or frozen one delays nothing. */
+export class Survey {
+  private peers: readonly Endpoint[] = [];
+  private epoch = 0;
+  private turn = Math.floor(Math.random() * 1000);
+  private readonly lines = new Map<string, Line<Connection>>();
+  private isClosed = false;
+
+  constructor(
+    private readonly access: Access,
+    private readonly discover: Discovery,
+  ) {}
+
+  /** The first view that is healthy and not out of date. Failing that, the newest one to come within `patienceMs`. */
+  ask(patienceMs: number, nodes: readonly Endpoint[] = this.nextNodes()): Promise<View> {
+    return new Promise((resolve, reject) => {
+      let best: View | undefined;
+      let failure: unknown;
+      let unanswered = nodes.length;
+      let isOver = false;
+      const finish = (): void => {
+        if (isOver) return;
+        isOver = true;
+        clearTimeout(timer);
+        if (!best) {
+          reject(failure ?? new LinkError(`Redis at ${nodes.map(addressOf).join(", ")} does not answer`));
+          return;
+        }
+        this.epoch = best.epoch;
+        if (best.peers.length > 0) this.peers = best.peers;
+        resolve(best);
+      };
+      const timer = setTimeout(finish, patienceMs);
+      for (const node of nodes) {
+        this.askOne(node)
+          .then((view) => {
+            const isGood = view.isHealthy && view.epoch >= this.epoch;
+            if (isGood || !best || view.epoch > best.epoch) best = view;
+            if (isGood) finish();
+          })
+          .catch((error: unknown) => {
+            if (!(failure instanceof LinkError && failure.refused)) failure = error;
+          })
+          .finally(() => --unanswered === 0 && finish());
+      }
+    });
+  }
+
+  tick(): void {
+    for (const [address, line] of this.lines) {
+      line.tick();
+      if (line.connection && (line.connection.isBusy || line.connection.silentTicks < IDLE_TICKS)) continue;
+      line.close("is no longer asked");
+      this.lines.delete(address);
+    }
+  }
+
+  close(): void {
+    this.isClosed = true;
+    for (const line of this.lines.values()) line.close("is no longer asked");
+    this.lines.clear();
+  }
+
+  private nextNodes(): Endpoint[] {
+    // The URL's own hosts stay candidates: their names may resolve to new nodes when all the known ones are gone.
+    const known = new Map([...this.access.target.seeds, ...this.peers].map((node) => [addressOf(node), node]));
+    const nodes = [...known.values()];
+    const count = Math.min(NODES_ASKED, nodes.length);
+    return Array.from({ length: count }, () => nodes[this.turn++ % nodes.length] as Endpoint);
+  }
+
+  private async askOne(node: Endpoint): Promise<View> {
+    const address = addressOf(node);
+    if (this.isClosed) throw new LinkError(`Redis at ${address} is no longer asked`);
+    const line = this.lines.get(address) ?? new Line(node, this.access, async (connection) => connection);
+    this.lines.set(address, line);
+    return this.discover(await line.open(), node);
+  }
+}
