@@ -9,3 +9,4 @@ export type { RedisNode } from "./redis-node.js";
 export { type SentinelDeployment, type SentinelOptions, startSentinel } from "./sentinel.js";
 export { startRedis } from "./single.js";
 export type { Deployment, RedisOptions } from "./site.js";
+export { type LogRecord, startWarren, type Warren, type WarrenOptions } from "./warren.js";
