@@ -113,6 +113,10 @@ async function launch(options: WarrenOptions, removeData: () => Promise<void>): 
       const ports = listeners.flatMap((name) => [`--${name}-port`, portOf(name)]);
       return launch({ ...options, args: [...args, ...ports] }, removeData);
     },
-    stop: () => end("SIGTERM").finally(removeData),
+    async stop() {
+      const status = await end("SIGTERM");
+      await removeData();
+      return status;
+    },
   };
 }
