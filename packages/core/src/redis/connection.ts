@@ -1,9 +1,8 @@
 import { isIP } from "node:net";
 import { Command, Redis } from "ioredis";
 import { LinkError, replyCode } from "./replies.js";
+import type { Argument } from "./request.js";
 import { addressOf, type Endpoint, type Login, type Target } from "./url.js";
-
-export type Argument = string | number | Buffer;
 
 const CONNECT_TIMEOUT_MS = 3000;
 

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
-import type { Argument, Connection } from "./connection.js";
+import type { Connection } from "./connection.js";
 import { type Fields, parseInfo, replyCode } from "./replies.js";
+import { type Argument, Request } from "./request.js";
 import type { Script } from "./script.js";
 
 /** One connection to a primary. Bulk strings come back as Buffers, and maps as flat lists. */
@@ -61,7 +62,7 @@ export class PrimaryLink implements Link {
     for (;;) {
       const number = ++this.lastSent;
       try {
-        const reply = await this.connection.call("EVALSHA", call);
+        const reply = await this.connection.send(new Request("EVALSHA", call));
         this.lastAnswered = number;
         return reply;
       } catch (error) {

@@ -54,6 +54,7 @@ export class Primary {
   private replicatedUpTo = 0;
   private waitRound: Promise<void> | undefined;
   private openFailure: Error | undefined;
+  private hasLostLink = false;
   private troubledTicks = 0;
   private ticks = 0;
   private isClosed = false;
@@ -63,8 +64,11 @@ export class Primary {
     private readonly around: Surroundings,
   ) {
     this.address = addressOf(endpoint);
-    this.plain = new Line(endpoint, around.access, PrimaryLink.open);
+    this.plain = new Line(endpoint, around.access, PrimaryLink.open, () => {
+ this.hasLostLink = true;
+});
     this.durable = new Line(endpoint, around.access, PrimaryLink.open, () => {
+      this.hasLostLink = true;
       this.replicatedUpTo = 0;
       this.vitals.expire();
       this.settings.expire();
@@ -142,7 +146,7 @@ export class Primary {
     } else if (this.lines.every(({ connection }) => !connection?.stalledTicks) && !isTroubled) {
       this.around.alarms.clear(this.address, "unreachable");
     }
-    this.pollWhileAlarmed();
+    this.poll();
   }
 
   dropLinks(reason: string): void {
@@ -163,12 +167,13 @@ export class Primary {
     return Math.max(this.inSync.count, this.replicaFloor);
   }
 
-  /** Alarms must clear even when nobody calls any more. */
-  private pollWhileAlarmed(): void {
+  /** Alarms must come and go even when nobody calls any more. */
+  private poll(): void {
     const { alarms } = this.around;
     if (this.isFull || alarms.has(this.address, "replicas")) this.vitals.renewInBackground();
     if (++this.ticks % ticksIn(1000) !== 0) return;
-    if (this.openFailure) this.open(this.plain).catch(() => {});
+    if (this.openFailure || this.hasLostLink) this.open(this.plain).catch(() => {});
+    this.hasLostLink = false;
     if (alarms.has(this.address, "durability")) this.settings.renewInBackground();
   }
 
