@@ -1,7 +1,7 @@
-import { eventually, startCluster, startSentinel } from "@warrenmq/testkit";
+import { type Cluster, eventually, startCluster, startSentinel } from "@warrenmq/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { slotOf } from "../dist/redis/slots.js";
-import { Store } from "../dist/redis/store.js";
+import { type Link, Store } from "../dist/redis/store.js";
 import { alarmTypes, connect, hear, temporary, write } from "./store-fixtures.js";
 
 const secured = { tls: true, password: "root", user: { name: "app", password: "secret" } };
@@ -9,7 +9,7 @@ const secured = { tls: true, password: "root", user: { name: "app", password: "s
 /** Writes field after field. `stop` gives the fields that were confirmed. */
 function keepWriting(store, key) {
   const confirmed = [];
-  let link;
+  let link: Link;
   let running = true;
   const done = (async () => {
     while (running) {
@@ -52,7 +52,7 @@ async function expectFailover(redis, key, fault, mend = async () => {}) {
 }
 
 describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, () => {
-  let cluster;
+  let cluster: Cluster;
   beforeAll(async () => {
     cluster = await startCluster({ replicas: 1, ...secured, config: { "cluster-node-timeout": 1000 } });
   });
@@ -77,7 +77,7 @@ describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, ()
     expect(await cluster.primaryOf("d")).toBe(source);
     await Promise.all([moved.handle.ready, bystander.handle.ready]);
     let retries = 0;
-    let waiting;
+    let waiting: Promise<Link>;
     await cluster.moveSlot("a", target, async () => {
       waiting = write(store, "{a}absent", "field", { onRetry: () => retries++ });
       await eventually(() => retries > 2);

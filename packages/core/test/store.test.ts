@@ -1,13 +1,13 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { eventually, freePort, startProxy, startRedis } from "@warrenmq/testkit";
+import { type Deployment, eventually, freePort, type RedisNode, startProxy, startRedis } from "@warrenmq/testkit";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { defineScript } from "../dist/redis/script.js";
 import { Store } from "../dist/redis/store.js";
 import { alarmTypes, connect, hear, temporary, write } from "./store-fixtures.js";
 
-let redis;
-let node;
+let redis: Deployment;
+let node: RedisNode;
 beforeAll(async () => {
   redis = await startRedis();
   [node] = redis.nodes;

@@ -65,8 +65,8 @@ export class Primary {
   ) {
     this.address = addressOf(endpoint);
     this.plain = new Line(endpoint, around.access, PrimaryLink.open, () => {
- this.hasLostLink = true;
-});
+      this.hasLostLink = true;
+    });
     this.durable = new Line(endpoint, around.access, PrimaryLink.open, () => {
       this.hasLostLink = true;
       this.replicatedUpTo = 0;
