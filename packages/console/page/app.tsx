@@ -1,0 +1,83 @@
+import type { JSX } from "preact";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type * as Api from "../src/contract.js";
+import { useLive } from "./api/use-live.js";
+import { place } from "./location.js";
+import { Login } from "./pages/login.js";
+import { QueuePage } from "./pages/queue/queue.js";
+import { sections } from "./sections.js";
+import { type Session, SessionContext } from "./session.js";
+import { Sidebar } from "./sidebar.js";
+import { chosenVhost, theme, token } from "./store.js";
+import { DialogHost } from "./ui/dialog.js";
+import { Empty, Problem, Toast } from "./ui/notices.js";
+
+export function App(): JSX.Element {
+  const chosenTheme = theme.use();
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = chosenTheme;
+  }, [chosenTheme]);
+  const currentToken = token.use();
+  return currentToken ? <SignedIn key={currentToken} /> : <Login />;
+}
+
+function SignedIn(): JSX.Element {
+  const identity = useLive<Api.Identity>("/whoami", { everyMs: false });
+  const listed = useLive<{ name: string }[]>("/vhosts?columns=name", { everyMs: false });
+  const chosen = chosenVhost.use();
+  const { segments } = place.use();
+  const address = JSON.stringify(segments);
+  const main = useRef<HTMLElement>(null);
+  useShortcuts();
+  // As after a page load, the keyboard starts from the top of the new page.
+  useLayoutEffect(() => {
+    main.current?.focus();
+    scrollTo(0, 0);
+  }, [address]);
+
+  if (!identity.data || !listed.data) return <Problem error={identity.error ?? listed.error} />;
+  const { name, tags } = identity.data;
+  const vhosts = listed.data.map((vhost) => vhost.name);
+  const session: Session = {
+    user: name,
+    vhosts,
+    vhost: vhosts.length === 1 ? (vhosts[0] ?? "") : vhosts.includes(chosen) ? chosen : "",
+    may: (tag) => tags.includes(tag) || tags.includes("administrator"),
+  };
+  return (
+    <SessionContext.Provider value={session}>
+      <Sidebar current={segments[0] ?? ""} />
+      <main ref={main} tabIndex={-1}>
+        <CurrentPage key={address + session.vhost} segments={segments} />
+      </main>
+      <DialogHost />
+      <Toast />
+    </SessionContext.Provider>
+  );
+}
+
+function CurrentPage({ segments: [first = "", vhost, name] }: { segments: string[] }): JSX.Element {
+  if (first === "queues" && vhost && name) return <QueuePage vhost={vhost} name={name} />;
+  const section = sections.find(({ path }) => path === first);
+  return section ? <section.Page /> : <Empty>There is no such page.</Empty>;
+}
+
+/** `/` goes to the search box; `g`, then a section's letter, goes to that section. */
+function useShortcuts(): void {
+  useEffect(() => {
+    let previousKey = "";
+    const onKey = (event: KeyboardEvent): void => {
+      const isTyping = (event.target as Element).closest("input, textarea, select, dialog");
+      if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+      const section = previousKey === "g" && sections.find(({ shortcut }) => shortcut === event.key);
+      previousKey = event.key;
+      if (section) location.hash = `#/${section.path}`;
+      else if (event.key === "/") {
+        event.preventDefault();
+        document.querySelector<HTMLInputElement>("main input[type=search]")?.focus();
+      }
+    };
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, []);
+}

@@ -1,0 +1,89 @@
+import type { JSX } from "preact";
+import type * as Api from "../../src/contract.js";
+import { change, inVhost } from "../api/client.js";
+import { exchangeName, pairs } from "../format.js";
+import { path, routingLink } from "../location.js";
+import { useSession } from "../session.js";
+import { ask, RemoveButton } from "../ui/dialog.js";
+import { Field, parseTable, VhostField } from "../ui/form.js";
+import { Badge, Button, PageHeader } from "../ui/layout.js";
+import { PagedTable } from "../ui/paged-table.js";
+import { keyInVhost, vhostColumn } from "../ui/table.js";
+import { publish } from "./publish.js";
+
+const TYPES = ["topic", "direct", "fanout", "headers", "x-consistent-hash", "x-delayed-message"];
+
+function addExchange(): void {
+  ask({
+    title: "New exchange",
+    verb: "Declare",
+    body: (
+      <>
+        <Field label="Name" name="name" required />
+        <VhostField />
+        <Field label="Type" name="type" options={TYPES} />
+        <Field label="Arguments" name="arguments" type="lines" hint='{"alternate-exchange": "unrouted"}' />
+      </>
+    ),
+    async submit(values) {
+      const exchange = { type: values("type"), durable: true, arguments: parseTable("Arguments", values("arguments")) };
+      await change("PUT", path`/exchanges/${values("vhost")}/${values("name")}`, exchange);
+      return "Exchange declared.";
+    },
+  });
+}
+
+function nameCell({ vhost, name, internal, auto_delete }: Api.Exchange): JSX.Element {
+  return (
+    <>
+      <a href={routingLink(vhost, name)}>{exchangeName(name)}</a>
+      {internal && <Badge>internal</Badge>}
+      {auto_delete && <Badge>auto-delete</Badge>}
+    </>
+  );
+}
+
+function actionsCell({ vhost, name, internal }: Api.Exchange): JSX.Element {
+  return (
+    <>
+      {name !== "" && !name.startsWith("amq.") && (
+        <RemoveButton
+          verb="Delete"
+          what={`exchange ${name}`}
+          consequence="Its bindings go with it, and publishing to it will fail."
+          path={path`/exchanges/${vhost}/${name}`}
+          done="Exchange deleted."
+        />
+      )}
+      <Button kind="quiet" disabled={internal} onClick={() => publish({ vhost, exchange: name })}>
+        Publish
+      </Button>
+    </>
+  );
+}
+
+export function Exchanges(): JSX.Element {
+  const { vhost } = useSession();
+  return (
+    <>
+      <PageHeader title="Exchanges">
+        <Button kind="primary" onClick={addExchange}>
+          New exchange
+        </Button>
+      </PageHeader>
+      <PagedTable<Api.Exchange>
+        source={inVhost("exchanges", vhost)}
+        noun="exchanges"
+        rowKey={keyInVhost}
+        empty="No exchanges."
+        columns={[
+          { title: "Name", sort: "name", cell: nameCell },
+          !vhost && vhostColumn,
+          { title: "Type", sort: "type", cell: (exchange) => exchange.type },
+          { title: "Arguments", cell: (exchange) => <code>{pairs(exchange.arguments)}</code> },
+          { title: "Actions", kind: "actions", cell: actionsCell },
+        ]}
+      />
+    </>
+  );
+}

@@ -1,0 +1,89 @@
+import type { JSX } from "preact";
+import type * as Api from "../../src/contract.js";
+import { change, inVhost } from "../api/client.js";
+import { pairs } from "../format.js";
+import { path } from "../location.js";
+import { useSession } from "../session.js";
+import { ask, RemoveButton } from "../ui/dialog.js";
+import { Field, parseTable, VhostField } from "../ui/form.js";
+import { Button, PageHeader } from "../ui/layout.js";
+import { PagedTable } from "../ui/paged-table.js";
+import { keyInVhost, vhostColumn } from "../ui/table.js";
+
+const TARGETS = ["queues", "exchanges", "all", "classic_queues", "quorum_queues"];
+
+function editPolicy(policy?: Api.Policy): void {
+  const definition = policy && JSON.stringify(policy.definition);
+  ask({
+    title: policy ? `Policy ${policy.name}` : "New policy",
+    verb: "Save",
+    body: (
+      <>
+        {!policy && <Field label="Name" name="name" required />}
+        {!policy && <VhostField />}
+        <div class="fields">
+          <Field label="Pattern" name="pattern" initial={policy?.pattern} hint="^orders\." />
+          <Field label="Applies to" name="applyTo" options={TARGETS} initial={policy?.["apply-to"]} />
+          <Field label="Priority" name="priority" type="number" initial={String(policy?.priority ?? 0)} />
+        </div>
+        <Field label="Definition" name="definition" type="lines" initial={definition} hint='{"max-length": 1000}' />
+      </>
+    ),
+    async submit(values) {
+      await change("PUT", path`/policies/${policy?.vhost ?? values("vhost")}/${policy?.name ?? values("name")}`, {
+        pattern: values("pattern"),
+        "apply-to": values("applyTo"),
+        priority: Number(values("priority")),
+        definition: parseTable("Definition", values("definition")),
+      });
+      return "Policy saved.";
+    },
+  });
+}
+
+function actionsCell(policy: Api.Policy): JSX.Element {
+  return (
+    <>
+      <Button kind="quiet" onClick={() => editPolicy(policy)}>
+        Edit
+      </Button>
+      <RemoveButton
+        verb="Delete"
+        what={`policy ${policy.name}`}
+        consequence="What it matches loses these settings at once."
+        path={path`/policies/${policy.vhost}/${policy.name}`}
+        done="Policy deleted."
+      />
+    </>
+  );
+}
+
+export function Policies(): JSX.Element {
+  const { vhost, may } = useSession();
+  return (
+    <>
+      <PageHeader title="Policies" note="Settings that apply live to every queue or exchange whose name matches">
+        {may("policymaker") && (
+          <Button kind="primary" onClick={() => editPolicy()}>
+            New policy
+          </Button>
+        )}
+      </PageHeader>
+      <PagedTable<Api.Policy>
+        source={inVhost("policies", vhost)}
+        noun="policies"
+        rowKey={keyInVhost}
+        empty="No policies yet."
+        columns={[
+          { title: "Name", sort: "name", cell: (policy) => policy.name },
+          !vhost && vhostColumn,
+          { title: "Pattern", cell: (policy) => <code>{policy.pattern}</code> },
+          { title: "Applies to", cell: (policy) => policy["apply-to"] },
+          { title: "Definition", cell: (policy) => <code>{pairs(policy.definition)}</code> },
+          { title: "Priority", sort: "priority", kind: "number", cell: (policy) => policy.priority },
+          may("policymaker") && { title: "Actions", kind: "actions", cell: actionsCell },
+        ]}
+      />
+    </>
+  );
+}
