@@ -33,3 +33,5 @@ export {
 } from "./wire/properties.js";
 export { Reader } from "./wire/reader.js";
 export { MAX_SHORT_STRING_BYTES, Writer } from "./wire/writer.js";
+export { describeResource, type ErrorCode, hasCode, WarrenError } from "./errors.js";
+export type { Field, FieldTable } from "./wire/field.js";

@@ -1,0 +1,163 @@
+import type { Socket } from "node:net";
+import type { GatewayLimits } from "../limits.js";
+import { PROTOCOL_HEADER } from "../protocol/frame.js";
+import { type FrameHandler, FrameParser } from "../protocol/frame-parser.js";
+import { FrameWriter } from "../protocol/frame-writer.js";
+import { Intake, type IntakeTotal } from "./intake.js";
+
+/** The gateway calls `tick` at this interval. Counting ticks means that a stalled process times nobody out. */
+export const TICK_MS = 250;
+
+/** The largest frame before the client has logged in and chosen a size. */
+const INITIAL_FRAME_MAX = 8192;
+const AMQP_0_9_HEADER = Buffer.from("AMQP\x01\x01\x00\x09", "latin1");
+/** Deliveries stop when this much is waiting for the client to read. */
+const CONGESTED_BYTES = 1024 * 1024;
+/** Requests stop being read when their replies have added this much to a backlog. */
+const MAX_UNREAD_REPLY_BYTES = 4 * 1024 * 1024;
+/** A socket that is not being read does not report its peer's death, but a write finds out. */
+const PROBE_INTERVAL_MS = 2000;
+/** How long a client has to take the last frames and hang up. */
+const LINGER_MS = 3000;
+
+export interface TransportListener extends FrameHandler {
+  /** The client has announced AMQP 0-9-1. */
+  onGreeting?(): void;
+  /** The input is not a sequence of frames, or handling one threw. No more will be parsed. */
+  onGarbage(error: unknown): void;
+  /** The client has read everything written so far. */
+  onDrain?(): void;
+  onDisconnect(reason: string): void;
+}
+
+/** A client's socket: framing, heartbeats, and back-pressure in both directions. */
+export class Transport implements FrameHandler {
+  readonly writer: FrameWriter;
+  readonly intake: Intake;
+  heartbeatSeconds: number = 0;
+  listener: TransportListener | undefined;
+
+  private readonly parser = new FrameParser(this, INITIAL_FRAME_MAX);
+  /** The protocol header so far; undefined once it is complete. */
+  private greeting: Buffer | undefined = Buffer.alloc(0);
+  private deaf: boolean = false;
+  private replyBytesWhenDrained: number = 0;
+  private repliesUnread: boolean = false;
+  private silentMs: number = 0;
+  private sinceHeartbeatMs: number = 0;
+  private disconnectReason: string = "the client closed the socket";
+  private linger: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly socket: Socket,
+    limits: GatewayLimits,
+    total: IntakeTotal,
+  ) {
+    this.writer = new FrameWriter(socket);
+    this.intake = new Intake(limits, total, () => this.regulate());
+    socket.on("data", (chunk: Buffer) => this.read(chunk));
+    socket.on("drain", () => this.drained());
+    socket.on("error", (error) => {
+      this.disconnectReason = error.message;
+    });
+    socket.on("close", () => {
+      clearTimeout(this.linger);
+      this.listener?.onDisconnect(this.disconnectReason);
+    });
+  }
+
+  /** While true, deliveries should wait for `onDrain`. */
+  get congested(): boolean {
+    return this.socket.writableLength > CONGESTED_BYTES && this.socket.writableNeedDrain;
+  }
+
+  tune(frameMax: number, heartbeatSeconds: number): void {
+    this.parser.frameMax = frameMax;
+    this.writer.frameMax = frameMax;
+    this.heartbeatSeconds = heartbeatSeconds;
+  }
+
+  onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {
+    if (!this.deaf) this.listener?.onFrame(type, channel, bytes, start, end);
+  }
+
+  tick(): void {
+    const intervalMs = this.heartbeatSeconds * 1000;
+    const held = this.intake.full;
+    // A client that the broker is not listening to cannot be blamed for silence.
+    this.silentMs = held ? 0 : this.silentMs + TICK_MS;
+    this.sinceHeartbeatMs += TICK_MS;
+    if (intervalMs > 0 && this.silentMs > 2 * intervalMs + TICK_MS) {
+      this.destroy(`missed heartbeats from client, timeout: ${this.heartbeatSeconds}s`);
+      return;
+    }
+    const due = intervalMs > 0 && this.sinceHeartbeatMs >= intervalMs / 2;
+    if (due || (held && this.sinceHeartbeatMs >= PROBE_INTERVAL_MS)) {
+      this.sinceHeartbeatMs = 0;
+      if (this.writer.backlogBytes === 0) this.writer.heartbeat();
+    }
+  }
+
+  /** Leaves the socket open a little longer, for the client to answer a connection.close. */
+  destroySoon(): void {
+    if (!this.socket.destroyed) this.linger ??= setTimeout(() => this.socket.destroy(), LINGER_MS);
+  }
+
+  /** Sends what has been written and hangs up. Input is discarded, not refused: a reset could overtake the output. */
+  end(): void {
+    this.deaf = true;
+    this.regulate();
+    this.writer.flush();
+    this.socket.end();
+    this.destroySoon();
+  }
+
+  destroy(reason: string): void {
+    this.disconnectReason = reason;
+    this.socket.destroy();
+  }
+
+  private read(chunk: Buffer): void {
+    this.silentMs = 0;
+    if (this.deaf) return;
+    try {
+      this.parser.push(this.greeting ? this.readGreeting(this.greeting, chunk) : chunk);
+    } catch (error) {
+      this.deaf = true;
+      this.listener?.onGarbage(error);
+    }
+    // Deliveries do not count: a client may block on a write before it reads them, and would never get to.
+    if (!this.socket.writableNeedDrain) this.replyBytesWhenDrained = this.writer.replyBytes;
+    else if (this.writer.replyBytes - this.replyBytesWhenDrained > MAX_UNREAD_REPLY_BYTES) {
+      this.repliesUnread = true;
+      this.regulate();
+    }
+  }
+
+  /** Returns what follows the protocol header. */
+  private readGreeting(earlier: Buffer, chunk: Buffer): Buffer {
+    const taken = PROTOCOL_HEADER.length - earlier.length;
+    const header = Buffer.concat([earlier, chunk.subarray(0, taken)]);
+    this.greeting = header.length < PROTOCOL_HEADER.length ? header : undefined;
+    if (header.equals(PROTOCOL_HEADER) || header.equals(AMQP_0_9_HEADER)) this.listener?.onGreeting?.();
+    else if (!this.greeting) {
+      // The protocol's way to refuse is to answer with the version that is spoken here.
+      this.disconnectReason = `the client does not speak AMQP 0-9-1; it began with 0x${header.toString("hex")}`;
+      this.socket.write(PROTOCOL_HEADER);
+      this.end();
+    }
+    return chunk.subarray(this.deaf ? chunk.length : taken);
+  }
+
+  private drained(): void {
+    this.replyBytesWhenDrained = this.writer.replyBytes;
+    this.repliesUnread = false;
+    this.regulate();
+    this.listener?.onDrain?.();
+  }
+
+  private regulate(): void {
+    if (!this.deaf && (this.intake.full || this.repliesUnread)) this.socket.pause();
+    else this.socket.resume();
+  }
+}
