@@ -52,7 +52,7 @@ export function startCluster({ primaries = 3, replicas = 0, ...options }: Cluste
       const slot = await slotOf(key);
       const ranges = (await anyNode().command("CLUSTER", "SLOTS")) as SlotRange[];
       const port = ranges.find(([first, last]) => first <= slot && slot <= last)?.[2][1];
-      const primary = nodes.find((node) => node.port === port);
+      const primary = nodes.find((node) => node.announcedPort === port);
       if (!primary) throw new Error(`no node serves slot ${slot}`);
       return primary;
     };

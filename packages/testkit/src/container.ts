@@ -7,7 +7,7 @@ function needsBinary(): never {
 }
 
 export async function startContainer(options: RedisOptions): Promise<Deployment> {
-  if (options.tls || options.user || options.password || options.env) needsBinary();
+  if (options.tls || options.user || options.password || options.env || options.proxied) needsBinary();
   const { GenericContainer, Wait } = await import("testcontainers");
   const settings = Object.entries({ ...SAFE_CONFIG, save: "", ...options.config });
   const container = await new GenericContainer("redis:7.4-alpine")
@@ -22,6 +22,8 @@ export async function startContainer(options: RedisOptions): Promise<Deployment>
     host,
     port,
     address: `${host}:${port}`,
+    proxy: undefined,
+    announcedPort: port,
     pid: undefined,
     running: true,
     command: (name, ...args) => client.call(name, ...args),

@@ -7,6 +7,7 @@ import type { Certificate } from "./certificate.js";
 import { eventually } from "./eventually.js";
 import { freePort } from "./ports.js";
 import { endProcess, isRunning, killWithParent } from "./processes.js";
+import { type FaultProxy, startProxy } from "./proxy.js";
 
 export type Argument = string | number | Buffer;
 
@@ -15,6 +16,10 @@ export interface RedisNode {
   readonly host: string;
   readonly port: number;
   readonly address: string;
+  /** With the `proxied` option, what stands between this node and everyone else. */
+  readonly proxy: FaultProxy | undefined;
+  /** The port that clients and other nodes know it by: the proxy's, if there is one. */
+  readonly announcedPort: number;
   readonly pid: number | undefined;
   readonly running: boolean;
   /** Runs a command on this very node. Bulk replies are strings. */
@@ -37,6 +42,7 @@ export interface NodeSetup {
   /** Lines of redis.conf. */
   config: string[];
   role: "data" | "cluster" | "sentinel";
+  proxied?: boolean | undefined;
   password?: string | undefined;
   certificate?: Certificate | undefined;
   env?: Record<string, string> | undefined;
@@ -56,18 +62,21 @@ export class RedisProcess implements RedisNode {
     readonly directory: string,
     readonly port: number,
     readonly busPort: number,
+    readonly proxy: FaultProxy | undefined,
   ) {}
 
   static async start(setup: NodeSetup): Promise<RedisProcess> {
     for (let attempt = 1; ; attempt++) {
       const directory = await mkdtemp(join(setup.directory, "node-"));
-      const node = new RedisProcess(setup, directory, await freePort(), await freePort());
+      const port = await freePort();
+      const proxy = setup.proxied ? await startProxy({ port }) : undefined;
+      const node = new RedisProcess(setup, directory, port, await freePort(), proxy);
       await writeFile(join(directory, "redis.conf"), node.configText());
       try {
         await node.restart();
         return node;
       } catch (error) {
-        await node.kill();
+        await node.stop();
         // Another process may take a port between our look and Redis's bind.
         if (attempt === 5 || !String(error).includes("already in use")) throw error;
       }
@@ -76,6 +85,10 @@ export class RedisProcess implements RedisNode {
 
   get address(): string {
     return `${this.host}:${this.port}`;
+  }
+
+  get announcedPort(): number {
+    return this.proxy?.port ?? this.port;
   }
 
   get pid(): number | undefined {
@@ -113,6 +126,11 @@ export class RedisProcess implements RedisNode {
     this.client?.disconnect();
     this.client = undefined;
     if (this.child) await endProcess(this.child);
+  }
+
+  async stop(): Promise<void> {
+    await this.kill();
+    await this.proxy?.stop();
   }
 
   pause(): void {
@@ -160,6 +178,10 @@ export class RedisProcess implements RedisNode {
     }
     if (password) lines.push(`requirepass ${JSON.stringify(password)}`, `masterauth ${JSON.stringify(password)}`);
     if (role === "cluster") lines.push("cluster-enabled yes", `cluster-port ${this.busPort}`);
+    if (this.proxy) {
+      lines.push(`replica-announce-port ${this.proxy.port}`, `cluster-announce-port ${this.proxy.port}`);
+      lines.push(`cluster-announce-bus-port ${this.busPort}`);
+    }
     return `${[...lines, ...config].join("\n")}\n`;
   }
 }

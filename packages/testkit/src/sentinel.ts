@@ -25,13 +25,13 @@ export function startSentinel(options: SentinelOptions = {}): Promise<SentinelDe
   return Site.build(options, async (site) => {
     const primary = await site.startDataNode("data");
     const startReplica = (): Promise<RedisNode> =>
-      site.startDataNode("data", { replicaof: `${primary.host} ${primary.port}` });
+      site.startDataNode("data", { replicaof: `${primary.host} ${primary.announcedPort}` });
     const nodes = [primary, ...(await Promise.all(Array.from({ length: replicas }, startReplica)))] as const;
     // A Sentinel looks for replicas when it starts, and then only every ten seconds.
     await eventually(() => replicasOnline(nodes, replicas));
 
     const config = [
-      `sentinel monitor ${MASTER_NAME} ${primary.host} ${primary.port} ${Math.floor(sentinelCount / 2) + 1}`,
+      `sentinel monitor ${MASTER_NAME} ${primary.host} ${primary.announcedPort} ${Math.floor(sentinelCount / 2) + 1}`,
       `sentinel down-after-milliseconds ${MASTER_NAME} ${downAfterMs}`,
       `sentinel failover-timeout ${MASTER_NAME} 5000`,
       ...(password ? [`sentinel auth-pass ${MASTER_NAME} ${JSON.stringify(password)}`] : []),
@@ -42,13 +42,13 @@ export function startSentinel(options: SentinelOptions = {}): Promise<SentinelDe
     const primaryOf = async (): Promise<RedisNode> => {
       const sentinel = sentinels.find((node) => node.running) ?? sentinels[0];
       const [, port] = (await sentinel.command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", MASTER_NAME)) as string[];
-      return nodes.find((node) => node.port === Number(port)) ?? primary;
+      return nodes.find((node) => node.announcedPort === Number(port)) ?? primary;
     };
     const agree = async (): Promise<boolean> => {
       const current = await primaryOf();
       for (const sentinel of sentinels) {
         const [master] = await listing(sentinel, "MASTERS");
-        if (master?.flags !== "master" || Number(master.port) !== current.port) return false;
+        if (master?.flags !== "master" || Number(master.port) !== current.announcedPort) return false;
         if (Number(master["num-other-sentinels"]) !== sentinelCount - 1) return false;
         const known = await listing(sentinel, "REPLICAS", MASTER_NAME);
         const ready = known.filter((replica) => replica.flags === "slave" && replica.runid !== "");

@@ -13,6 +13,8 @@ export interface RedisOptions {
   user?: { name: string; password: string; rules?: string };
   /** Serve TLS only, with a new certificate that the URL names as its authority. */
   tls?: boolean;
+  /** Put a fault proxy in front of each data node. Not with `tls`. */
+  proxied?: boolean;
   /** Default: WARREN_TEST_REDIS_SERVER, then `redis-server`. */
   binary?: string;
   /** More environment for the data nodes. */
@@ -64,14 +66,14 @@ export class Site {
   }
 
   startDataNode(role: "data" | "cluster", defaults: Record<string, string | number> = {}): Promise<RedisProcess> {
-    const { user, env } = this.options;
+    const { user, env, proxied } = this.options;
     const settings = { ...SAFE_CONFIG, ...defaults, ...this.options.config };
     const config = Object.entries(settings).map(([name, value]) => `${name} ${value}`);
     if (user) config.push(`user ${user.name} on ${JSON.stringify(`>${user.password}`)} ${user.rules ?? "~* &* +@all"}`);
-    return this.start({ role, config, env });
+    return this.start({ role, config, env, proxied });
   }
 
-  start(setup: Pick<NodeSetup, "role" | "config" | "env">): Promise<RedisProcess> {
+  start(setup: Pick<NodeSetup, "role" | "config" | "env" | "proxied">): Promise<RedisProcess> {
     const { options, directory, certificate } = this;
     const binary = binaryOf(options);
     const start = RedisProcess.start({ ...setup, binary, directory, certificate, password: options.password });
@@ -87,12 +89,12 @@ export class Site {
     if (this.certificate) query.set("ca", this.certificate.certFile);
     if (sentinelMaster && password) query.set("sentinelPassword", password);
     const scheme = `${this.certificate ? "rediss" : "redis"}${sentinelMaster ? "+sentinel" : ""}`;
-    const hosts = nodes.map((node) => node.address).join(",");
+    const hosts = nodes.map((node) => `${node.host}:${node.announcedPort}`).join(",");
     return `${scheme}://${login}${hosts}${sentinelMaster ? `/${sentinelMaster}` : ""}${query.size ? `?${query}` : ""}`;
   }
 
   async stop(): Promise<void> {
-    await Promise.allSettled(this.starts.map(async (start) => (await start).kill()));
+    await Promise.allSettled(this.starts.map(async (start) => (await start).stop()));
     await rm(this.directory, { recursive: true, force: true, maxRetries: 5 });
   }
 }
