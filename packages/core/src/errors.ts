@@ -57,3 +57,8 @@ export function hasCode(error: unknown, code: ErrorCode): error is WarrenError {
 export function describeResource(kind: "queue" | "exchange", name: string, vhost: string): string {
   return `${kind} '${name}' in vhost '${vhost}'`;
 }
+
+/** For results that must be a WarrenError. What is not one already went wrong at some unknown point. */
+export function asWarrenError(error: unknown): WarrenError {
+  return error instanceof WarrenError ? error : new WarrenError("outcome_unknown", String(error), { cause: error });
+}

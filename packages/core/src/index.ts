@@ -18,6 +18,36 @@ export type {
   VhostLimits,
   VhostRow,
 } from "./admin/rows.js";
+export { Broker, type BrokerOptions, DEFAULT_URL } from "./broker.js";
+export type { Catalog } from "./catalog/catalog.js";
+export type { Draft } from "./catalog/draft.js";
+export { asWarrenError, describeResource, type ErrorCode, hasCode, WarrenError } from "./errors.js";
+export { type Logger, silentLogger, warnUnlessClosed } from "./logger.js";
+export { type Message, StoredMessage } from "./message/envelope.js";
+export { MAX_BODY_BYTES, MAX_TIMER_MS } from "./message/parcel.js";
+export type {
+  Binding,
+  ExchangeDefinition,
+  ExchangeType,
+  Policy,
+  QueueDefinition,
+  QueueSettings,
+  RetryPolicy,
+} from "./model/definitions.js";
+export type { PublishOutcome } from "./publishing/publication.js";
+export { MAX_PUBLISH_TIMEOUT_MS, type Publisher } from "./publishing/publisher.js";
+export type { ConsumerOperations, PendingCursor, Refusal, Settlement, Verdict } from "./queues/consumer-operations.js";
+export type { Frame, QueuedMessage } from "./queues/frames.js";
+export type { Inbox, Receiver } from "./queues/inbox.js";
+export type { QueueStatistics } from "./queues/inspect-operations.js";
+export { randomToken } from "./random.js";
+export type { Alarm, Durability, NodeReport } from "./redis/store.js";
+export { queueTypeOf } from "./rules/queue-arguments.js";
+export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";
+export type { ConsumerState, PeekedMessage } from "./vhost/contents.js";
+export type { DeclaredQueue, QueueLocation } from "./vhost/queues.js";
+export type { Vhost } from "./vhost/vhost.js";
+export type { Field, FieldTable } from "./wire/field.js";
 export { decodeTable, EMPTY_TABLE, encodeTable, MAX_TABLE_DEPTH, readTable, writeTable } from "./wire/field-table.js";
 export { fromPlain, integerOf, tableFromPlain, tableToPlain, textOf, toPlain } from "./wire/plain.js";
 export {
@@ -33,5 +63,3 @@ export {
 } from "./wire/properties.js";
 export { Reader } from "./wire/reader.js";
 export { MAX_SHORT_STRING_BYTES, Writer } from "./wire/writer.js";
-export { describeResource, type ErrorCode, hasCode, WarrenError } from "./errors.js";
-export type { Field, FieldTable } from "./wire/field.js";

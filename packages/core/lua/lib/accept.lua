@@ -1,0 +1,128 @@
+-- Offers a batch of messages to the queues of a partition, which may deduplicate or refuse them.
+--
+-- Request: { targets = { { queue, messages? } }, bodies?, forced? }. `messages` lists positions among the envelopes,
+-- counted from 1, and is left out for all of them. `bodies` maps a position to its staged large body, { key, uses }.
+-- Result: { missingBody = true } and nothing stored, or { targets = { { gone = true } | { refused? } } }.
+local Call = require("call")
+local Envelope = require("envelope")
+local Enqueue = require("enqueue")
+local Flow = require("flow")
+local Keys = require("keys")
+local Outbox = require("outbox")
+local Properties = require("properties")
+local Queue = require("queue")
+local now = require("clock")
+
+local Accept = {}
+
+local OFFSET = Call.FIRST_ENVELOPE - 1
+
+local function refusesWhenFull(settings)
+  return (settings.maxLength or settings.maxLengthBytes) and (settings.overflow or "drop-head") ~= "drop-head"
+end
+
+local function isFull(queue, envelope)
+  local flags, _, size = Envelope.header(envelope)
+  if bit.band(flags, Envelope.DELAY) ~= 0 or Flow.excess(queue, 1, size) <= 0 then
+    return false
+  end
+  -- Consumers with free credit would have taken the earlier messages of this batch.
+  Flow.advance(queue)
+  return Flow.excess(queue, 1, size) > 0
+end
+
+local function deadLetterRefused(queue, envelope, staged)
+  local facts = { reason = "maxlen" }
+  if queue.settings.overflow == "reject-publish-dlx" and Outbox.addressDeadLetter(queue, facts) then
+    local copy = staged and staged.key .. ":refused"
+    if copy then
+      redis.call("COPY", staged.key, copy, "REPLACE")
+    end
+    Outbox.add(queue, envelope, copy, facts)
+  end
+end
+
+-- The message ids of the batch by position, and the set of those that the queue has seen within its window.
+local function recallIds(queue, positions)
+  local ids, present, seen = {}, {}, {}
+  for _, position in ipairs(positions) do
+    ids[position] = Properties.messageId(ARGV[OFFSET + position])
+    present[#present + 1] = ids[position]
+  end
+  if #present > 0 then
+    for index, forgetAt in ipairs(redis.call("ZMSCORE", Keys.part(queue, "dedup"), unpack(present))) do
+      seen[present[index]] = forgetAt and tonumber(forgetAt) > now
+    end
+  end
+  return ids, seen
+end
+
+local function offer(queue, positions, bodies, request)
+  local state, settings = queue.state, queue.settings
+  local write, guarded = Enqueue.writer(queue), refusesWhenFull(settings)
+  local ids, seen, forgetAt
+  if settings.dedupWindowMs and not request.forwarded then
+    ids, seen = recallIds(queue, positions)
+    forgetAt = string.format("%d", now + settings.dedupWindowMs)
+  end
+  local refused, remembered, stored = nil, {}, 0
+  for index = 1, #positions do
+    local position = positions[index]
+    local envelope, id = ARGV[OFFSET + position], ids and ids[position]
+    if id and seen[id] then
+      state.deduplicated = state.deduplicated + 1
+    elseif guarded and not (request.forced and request.forced[position]) and isFull(queue, envelope) then
+      deadLetterRefused(queue, envelope, bodies[position])
+      refused = refused or {}
+      refused[#refused + 1] = position
+    else
+      write(envelope, bodies[position])
+      stored = stored + 1
+      if id then
+        seen[id] = true
+        remembered[#remembered + 1] = forgetAt
+        remembered[#remembered + 1] = id
+      end
+    end
+  end
+  if #remembered > 0 then
+    redis.call("ZADD", Keys.part(queue, "dedup"), unpack(remembered))
+    Queue.wakeAt(queue, tonumber(forgetAt))
+  end
+  state.published = state.published + stored
+  Flow.advance(queue)
+  -- A TTL of 0 is over already.
+  Flow.catchUp(queue)
+  return { refused = refused }
+end
+
+-- Messages before position `first` are passed over.
+function Accept.batch(request, first)
+  local bodies = {}
+  for _, staged in ipairs(request.bodies or {}) do
+    if staged.position >= first and redis.call("EXISTS", staged.key) == 0 then
+      return { missingBody = true }
+    end
+    bodies[staged.position] = staged
+  end
+  local results = {}
+  for index, target in ipairs(request.targets) do
+    local positions = {}
+    for place = 1, target.messages and #target.messages or #ARGV - OFFSET do
+      local position = target.messages and target.messages[place] or place
+      if position >= first then
+        positions[#positions + 1] = position
+      end
+    end
+    local queue = Flow.open(target.queue)
+    results[index] = queue and offer(queue, positions, bodies, request) or { gone = true }
+  end
+  for _, staged in pairs(bodies) do
+    if staged.uses > 0 then
+      redis.call("UNLINK", staged.key)
+    end
+  end
+  return { targets = results }
+end
+
+return Accept

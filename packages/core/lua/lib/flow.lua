@@ -1,0 +1,92 @@
+-- The two steps around every operation on a queue: catch up with the clock before it, and let messages move after it.
+local Budget = require("budget")
+local Dispatch = require("dispatch")
+local Messages = require("messages")
+local Outbox = require("outbox")
+local Queue = require("queue")
+local Timers = require("timers")
+local now = require("clock")
+
+local Flow = {}
+
+local promotion = ARGV[5]
+
+-- A promoted replica may not have heard of the last deliveries, so its whole backlog counts as redelivered.
+local function noticePromotion(state)
+  if promotion ~= "" and promotion ~= state.promotion then
+    state.promotion = promotion
+    state.doubtfulUntil = state.clock
+    state.clock = state.clock + 1
+  end
+end
+
+local function isDue(queue)
+  return queue.state.dueAt and queue.state.dueAt <= now
+end
+
+-- How far the ready messages, with `count` more of `bytes` in all, are over the queue's limits: at least 1 if at all.
+function Flow.excess(queue, count, bytes)
+  local settings = queue.settings
+  local excess = settings.maxLength and Queue.ready(queue) + count - settings.maxLength or 0
+  if excess <= 0 and settings.maxLengthBytes and queue.state.readyBytes + bytes > settings.maxLengthBytes then
+    return 1
+  end
+  return excess
+end
+
+local function dropHead(queue)
+  local excess = Flow.excess(queue, 0, 0)
+  while excess > 0 do
+    local messages = Messages.head(queue, Budget.page(excess))
+    if #messages == 0 then
+      return Queue.wakeAt(queue, now)
+    end
+    for _, message in ipairs(messages) do
+      Outbox.deadLetter(queue, message, { reason = "maxlen" })
+    end
+    excess = Flow.excess(queue, 0, 0)
+  end
+end
+
+function Flow.isHeldUp(queue)
+  return queue.holdsExpired or queue.state.leaving ~= nil
+end
+
+-- Delivers what can be delivered, then applies the length limit. Returns true if there is more to deliver;
+-- a caller that will come back for it says so with `callerReturns`, and otherwise upkeep does.
+function Flow.advance(queue, callerReturns)
+  if queue.deleted or Flow.isHeldUp(queue) then
+    return not queue.deleted
+  end
+  if Dispatch.run(queue) then
+    if not callerReturns then
+      Queue.wakeAt(queue, now)
+    end
+    return true
+  end
+  if (queue.settings.overflow or "drop-head") == "drop-head" then
+    dropHead(queue)
+  end
+  return false
+end
+
+-- Runs the queue's timers if any is due.
+function Flow.catchUp(queue)
+  if isDue(queue) and not queue.deleted then
+    Timers.run(queue)
+    Flow.advance(queue)
+  end
+end
+
+-- The queue, up to date, or nil if it does not exist.
+function Flow.open(id)
+  local queue = Queue.load(id)
+  if queue and not queue.opened then
+    queue.opened = true
+    noticePromotion(queue.state)
+    Flow.catchUp(queue)
+  end
+  return queue and not queue.deleted and queue or nil
+end
+
+return Flow

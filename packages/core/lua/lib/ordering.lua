@@ -1,0 +1,131 @@
+-- Order per key: one message of a key holds that key's lock, and later ones wait in line behind it.
+--
+-- The group's cursor cannot skip, so an entry that has to wait is read like any other and handed to the reserved
+-- consumer "blocked". `locks` maps a key to the ref that holds it. `keyOf` maps that ref back to its key, and a
+-- waiting ref to its member in `blocked`, a sorted set whose members order by key and then by arrival.
+local Keys = require("keys")
+local Lanes = require("lanes")
+local Properties = require("properties")
+
+local Ordering = {}
+
+local PLACE_FORMAT, PLACE_LENGTH = "%014x", 14
+
+local function keysOf(queue, entries)
+  local keys, present = {}, {}
+  for index, entry in ipairs(entries) do
+    local value = Properties.header(entry[2][2], queue.settings.orderedBy)
+    if value then
+      -- The length in front keeps one key from being a prefix of another.
+      keys[index] = #value .. ":" .. value
+      present[#present + 1] = keys[index]
+    end
+  end
+  return keys, present
+end
+
+local function append(list, first, second)
+  list[#list + 1] = first
+  list[#list + 1] = second
+end
+
+-- Takes the locks for freshly read entries, and returns those that may be delivered.
+function Ordering.admit(queue, lane, entries)
+  local keys, present = keysOf(queue, entries)
+  if #present == 0 then
+    return entries
+  end
+  local state = queue.state
+  local taken = {}
+  for index, holder in ipairs(redis.call("HMGET", Keys.part(queue, "locks"), unpack(present))) do
+    taken[present[index]] = holder
+  end
+
+  local admitted, locks, keyOf, line, waitingIds = {}, {}, {}, {}, {}
+  for index, entry in ipairs(entries) do
+    local key, ref = keys[index], Lanes.ref(lane, entry[1])
+    if key and taken[key] then
+      state.serial = state.serial + 1
+      local member = key .. string.format(PLACE_FORMAT, state.serial) .. ref
+      append(line, "0", member)
+      append(keyOf, ref, member)
+      waitingIds[#waitingIds + 1] = entry[1]
+    else
+      admitted[#admitted + 1] = entry
+      if key then
+        taken[key] = ref
+        append(locks, key, ref)
+        append(keyOf, ref, key)
+      end
+    end
+  end
+
+  redis.call("HSET", Keys.part(queue, "keyOf"), unpack(keyOf))
+  if #locks > 0 then
+    redis.call("HSET", Keys.part(queue, "locks"), unpack(locks))
+    state.locked = state.locked + #locks / 2
+  end
+  if #waitingIds > 0 then
+    redis.call("ZADD", Keys.part(queue, "blocked"), unpack(line))
+    state.blocked = state.blocked + #waitingIds
+    waitingIds[#waitingIds + 1] = "JUSTID"
+    append(waitingIds, "RETRYCOUNT", "0")
+    redis.call("XCLAIM", Lanes.key(queue, lane), Lanes.GROUP, "blocked", "0", unpack(waitingIds))
+  end
+  return admitted
+end
+
+local function passLocks(queue, successors, members)
+  local locks, keyOf, idsByLane = {}, {}, {}
+  for key, ref in pairs(successors) do
+    append(locks, key, ref)
+    append(keyOf, ref, key)
+    local lane, id = Lanes.resolve(queue, ref)
+    idsByLane[lane] = idsByLane[lane] or {}
+    table.insert(idsByLane[lane], id)
+  end
+  redis.call("ZREM", Keys.part(queue, "blocked"), unpack(members))
+  redis.call("HSET", Keys.part(queue, "locks"), unpack(locks))
+  redis.call("HSET", Keys.part(queue, "keyOf"), unpack(keyOf))
+  queue.state.blocked = queue.state.blocked - #members
+  for lane, ids in pairs(idsByLane) do
+    lane.returned = lane.returned + #ids
+    ids[#ids + 1] = "JUSTID"
+    redis.call("XCLAIM", Lanes.key(queue, lane), Lanes.GROUP, "returned", "0", unpack(ids))
+  end
+end
+
+-- Frees the locks of messages that have left the queue. The next in line for each key becomes available.
+function Ordering.release(queue, refs)
+  local state = queue.state
+  local keyOf, blocked = Keys.part(queue, "keyOf"), Keys.part(queue, "blocked")
+  local successors, members, freed = {}, {}, {}
+  for _, key in ipairs(redis.call("HMGET", keyOf, unpack(refs))) do
+    local member = key
+      and state.blocked > 0
+      and redis.call("ZRANGEBYLEX", blocked, "(" .. key, "(" .. key .. "g", "LIMIT", "0", "1")[1]
+    if member then
+      successors[key] = string.sub(member, #key + PLACE_LENGTH + 1)
+      members[#members + 1] = member
+    elseif key then
+      freed[#freed + 1] = key
+    end
+  end
+  redis.call("HDEL", keyOf, unpack(refs))
+  if #freed > 0 then
+    redis.call("HDEL", Keys.part(queue, "locks"), unpack(freed))
+    state.locked = state.locked - #freed
+  end
+  if #members > 0 then
+    passLocks(queue, successors, members)
+  end
+end
+
+-- Takes a waiting message out of its key's line.
+function Ordering.leaveLine(queue, ref)
+  local keyOf = Keys.part(queue, "keyOf")
+  redis.call("ZREM", Keys.part(queue, "blocked"), redis.call("HGET", keyOf, ref))
+  redis.call("HDEL", keyOf, ref)
+end
+
+return Ordering

@@ -1,0 +1,83 @@
+-- Removes the messages of a queue that no consumer holds.
+local Budget = require("budget")
+local Enqueue = require("enqueue")
+local Keys = require("keys")
+local Lifecycle = require("lifecycle")
+local Messages = require("messages")
+local Queue = require("queue")
+
+local Purge = {}
+
+local MESSAGE_PARTS = { "expiries", "retries", "delays", "delayed", "locks", "keyOf", "blocked" }
+
+local function purgeAtOnce(queue)
+  local state = queue.state
+  local count = Queue.ready(queue) + state.waiting + state.delayed
+  Lifecycle.unlink(queue, MESSAGE_PARTS)
+  state.readyBytes, state.blocked, state.waiting, state.delayed, state.locked = 0, 0, 0, 0, 0
+  return count
+end
+
+-- Says whether there was such a delayed message.
+function Purge.delayed(queue, ref)
+  local envelope, body = Enqueue.takeDelayed(queue, ref)
+  if body then
+    redis.call("UNLINK", body.key)
+  end
+  Budget.spend(envelope or "")
+  return envelope ~= nil
+end
+
+local function removeAll(queue, messages)
+  for _, message in ipairs(messages) do
+    Messages.remove(queue, message)
+  end
+  return #messages
+end
+
+local function purgePage(queue, horizon)
+  for _, lane in ipairs(queue.state.lanes) do
+    if queue.state.waiting > 0 then
+      local removed = removeAll(queue, Messages.list(queue, lane, "waiting", Budget.page(), horizon.last))
+      if removed > 0 then
+        return removed
+      end
+    end
+  end
+  local removed = removeAll(queue, Messages.head(queue, Budget.page(), horizon.last))
+  if removed == 0 and horizon.delayed > 0 then
+    for _, ref in ipairs(redis.call("ZRANGE", Keys.part(queue, "delays"), 0, Budget.page(horizon.delayed) - 1)) do
+      Purge.delayed(queue, ref)
+      removed = removed + 1
+    end
+    horizon.delayed = horizon.delayed - removed
+  end
+  return removed
+end
+
+-- Marks the end of today's backlog, so that work which takes several calls leaves later messages alone.
+function Purge.horizon(queue)
+  local state = queue.state
+  local horizon = { last = string.format("%d", state.clock), delayed = state.delayed }
+  state.clock = state.clock + 1
+  return horizon
+end
+
+-- Returns the count removed and, if there may be more, the horizon to pass to the next call.
+function Purge.run(queue, horizon)
+  if not horizon and queue.state.held == 0 and queue.state.large == 0 then
+    return purgeAtOnce(queue)
+  end
+  horizon = horizon or Purge.horizon(queue)
+  local count = 0
+  while Budget.chores > 0 do
+    local removed = purgePage(queue, horizon)
+    if removed == 0 then
+      return count
+    end
+    count = count + removed
+  end
+  return count, horizon
+end
+
+return Purge

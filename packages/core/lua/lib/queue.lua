@@ -1,0 +1,103 @@
+-- Loads a queue's settings and counters once per call, and saves what changed.
+--
+-- The queue's hash holds `identity` (JSON, opaque here), `settings` (JSON), `state` (MessagePack), and for each
+-- subscription `s:<id>` (MessagePack) and `i:<id>` (JSON, for listings).
+local Keys = require("keys")
+local now = require("clock")
+
+local Queue = {}
+
+local loaded = {}
+
+function Queue.load(id)
+  local queue = loaded[id]
+  if queue == nil then
+    local key = Keys.queue(id)
+    local stored = redis.call("HMGET", key, "settings", "state")
+    if not stored[1] then
+      return nil
+    end
+    local state = cmsgpack.unpack(stored[2])
+    queue = {
+      id = id,
+      key = key,
+      settings = cjson.decode(stored[1]),
+      state = state,
+      savedState = stored[2],
+      savedDueAt = state.dueAt,
+      subscriptions = {},
+    }
+    loaded[id] = queue
+  end
+  return not queue.deleted and queue or nil
+end
+
+function Queue.identity(queue)
+  queue.identity = queue.identity or redis.call("HGET", queue.key, "identity")
+  return queue.identity
+end
+
+-- Asks for the queue's timers to be looked at no later than `time`.
+function Queue.wakeAt(queue, time)
+  local state = queue.state
+  if not state.dueAt or time < state.dueAt then
+    state.dueAt = time
+  end
+end
+
+-- Messages that a consumer could be given now.
+function Queue.available(queue)
+  local count = 0
+  for _, lane in ipairs(queue.state.lanes) do
+    count = count + lane.fresh + lane.returned
+  end
+  return count
+end
+
+function Queue.ready(queue)
+  return Queue.available(queue) + queue.state.blocked
+end
+
+local earliestNewWork
+
+-- Tells the process on upkeep duty, when this call ends, that it has work here at `time`.
+function Queue.alertKeeper(time)
+  earliestNewWork = math.min(time, earliestNewWork or time)
+end
+
+local function save(queue)
+  local state = queue.state
+  local fields = {}
+  local packed = cmsgpack.pack(state)
+  if packed ~= queue.savedState then
+    fields = { "state", packed }
+  end
+  for id, subscription in pairs(queue.subscriptions) do
+    fields[#fields + 1] = "s:" .. id
+    fields[#fields + 1] = cmsgpack.pack(subscription)
+  end
+  if #fields > 0 then
+    redis.call("HSET", queue.key, unpack(fields))
+  end
+  if state.dueAt == queue.savedDueAt then
+    return
+  elseif state.dueAt then
+    redis.call("ZADD", Keys.due, state.dueAt, queue.id)
+    Queue.alertKeeper(state.dueAt)
+  else
+    redis.call("ZREM", Keys.due, queue.id)
+  end
+end
+
+function Queue.saveAll()
+  for _, queue in pairs(loaded) do
+    if not queue.deleted then
+      save(queue)
+    end
+  end
+  if earliestNewWork then
+    redis.call("SPUBLISH", Keys.wakeChannel, math.max(0, earliestNewWork - now))
+  end
+end
+
+return Queue

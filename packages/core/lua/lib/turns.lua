@@ -1,0 +1,73 @@
+-- The line in which a queue's consumers with free credit wait: by priority, then by who has waited longest.
+local Inbox = require("inbox")
+local Keys = require("keys")
+
+local Turns = {}
+
+local PLACE_FORMAT, PLACE_LENGTH = "%014x", 14
+
+function Turns.subscription(queue, id)
+  local subscription = queue.subscriptions[id]
+  if not subscription then
+    local packed = redis.call("HGET", queue.key, "s:" .. id)
+    subscription = packed and cmsgpack.unpack(packed) or nil
+    queue.subscriptions[id] = subscription
+  end
+  return subscription
+end
+
+-- How many more messages the subscription's prefetch allows, if its window has room and it may consume at all.
+function Turns.credit(queue, subscription)
+  if not subscription.consuming or subscription.room <= 0 then
+    return 0
+  elseif queue.settings.singleActiveConsumer and queue.state.active ~= subscription.id then
+    return 0
+  end
+  return subscription.prefetch - subscription.held
+end
+
+local function leave(queue, subscription)
+  if subscription.turn then
+    redis.call("ZREM", Keys.part(queue, "turns"), subscription.turn)
+    subscription.turn = nil
+  end
+end
+
+-- Puts the subscription in line if it has credit, and takes it out if it has none.
+function Turns.update(queue, subscription)
+  if Turns.credit(queue, subscription) <= 0 then
+    leave(queue, subscription)
+  elseif not subscription.turn then
+    local state = queue.state
+    state.serial = state.serial + 1
+    subscription.turn = string.format(PLACE_FORMAT, state.serial) .. subscription.id
+    redis.call("ZADD", Keys.part(queue, "turns"), 0 - subscription.priority, subscription.turn)
+  end
+end
+
+function Turns.sendToBack(queue, subscription)
+  if queue.state.consumers > 1 then
+    leave(queue, subscription)
+  end
+  Turns.update(queue, subscription)
+end
+
+-- The first `count` subscriptions of the highest priority in line, and whether anyone was in line at all.
+-- One whose process is not listening leaves the line, and rejoins with its next call.
+function Turns.next(queue, count)
+  local takers = {}
+  local members = redis.call("ZRANGE", Keys.part(queue, "turns"), "0", count - 1)
+  for _, member in ipairs(members) do
+    local subscription = Turns.subscription(queue, string.sub(member, PLACE_LENGTH + 1))
+    if takers[1] and subscription.priority ~= takers[1].priority then
+      break
+    elseif Inbox.isReachable(subscription.session) and Turns.credit(queue, subscription) > 0 then
+      takers[#takers + 1] = subscription
+    else
+      leave(queue, subscription)
+    end
+  end
+  return takers, #members > 0
+end
+
+return Turns

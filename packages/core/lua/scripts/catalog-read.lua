@@ -1,0 +1,32 @@
+#!lua flags=no-writes
+-- Tells a process what changed in a catalog since its version, which is "<counter> <token>".
+--
+-- KEYS: the catalog's hash of entries, its log. Log entry "<counter>-0" holds a token and that version's changes.
+-- ARGV: the caller's counter and token, and a scan cursor while it is reloading.
+-- Reply: { "changes", more, { counter, token, changes }... }, or, if the log does not lead on from the caller's
+--        version, { "reload", counter, token }, or for a scan { "page", cursor, fields and values }.
+local entries, log = KEYS[1], KEYS[2]
+local counter, token, cursor = ARGV[1], ARGV[2], ARGV[3]
+
+local PAGE = 32
+
+if cursor then
+  local page = redis.call("HSCAN", entries, cursor, "COUNT", 1000)
+  return { "page", page[1], page[2] }
+end
+
+local head = redis.call("HMGET", entries, "counter", "token")
+local currentCounter, currentToken = head[1] or "0", head[2] or ""
+if currentToken == token then
+  return { "changes", 0 }
+end
+
+local rows = redis.call("XRANGE", log, counter, "+", "COUNT", PAGE)
+if not rows[1] or rows[1][2][2] ~= token then
+  return { "reload", currentCounter, currentToken }
+end
+local reply = { "changes", #rows == PAGE and 1 or 0 }
+for index = 2, #rows do
+  reply[index + 1] = { string.match(rows[index][1], "^%d+"), rows[index][2][2], rows[index][2][4] }
+end
+return reply

@@ -1,0 +1,172 @@
+#!lua flags=allow-oom
+-- What consumers do; src/queues/consumer-operations.ts gives each request and result.
+--
+-- A subscription owns a delivery until it settles it or ends, and each call runs once, so a settle needs no lookup to
+-- be trusted. The exception is a failover, which can undo deliveries. That always changes the caller's connection,
+-- so a subscription is tied to one, and on any other it must first `reset` and compare notes through `pending`.
+local Bodies = require("bodies")
+local Call = require("call")
+local Dispatch = require("dispatch")
+local Flow = require("flow")
+local Keys = require("keys")
+local Lanes = require("lanes")
+local Messages = require("messages")
+local Ordering = require("ordering")
+local Queue = require("queue")
+local Returns = require("returns")
+local Subscriptions = require("subscriptions")
+local Turns = require("turns")
+local now = require("clock")
+
+local operations = {}
+
+local PENDING_PAGE = 1000
+
+function operations.subscribe(request)
+  local queue = Flow.open(request.queue)
+  if not queue then
+    return { status = "no_queue" }
+  end
+  local state = queue.state
+  if request.consuming and (state.exclusiveConsumer or (request.exclusive and state.consumers > 0)) then
+    return { status = "in_exclusive_use" }
+  end
+  state.exclusiveConsumer = request.exclusive or state.exclusiveConsumer
+  local subscription = {
+    id = request.subscription,
+    session = Call.session,
+    link = Call.link,
+    epoch = 0,
+    sequence = 0,
+    held = 0,
+    consuming = request.consuming,
+    prefetch = request.prefetch,
+    room = request.room,
+    priority = request.priority,
+    timeoutMs = request.timeoutMs,
+    retry = request.retry,
+  }
+  Subscriptions.add(queue, subscription, request.info)
+  return { status = "ok", more = Flow.advance(queue, true), sequence = subscription.sequence }
+end
+
+-- Wraps an operation on an existing subscription.
+local function withSubscription(operation, onAnyLink)
+  return function(request)
+    local queue = Flow.open(request.queue)
+    local subscription = queue and Turns.subscription(queue, request.subscription)
+    if not subscription or subscription.ended then
+      return { status = queue and "no_subscription" or "no_queue" }
+    elseif subscription.link ~= Call.link and not onAnyLink then
+      return { status = "out_of_step" }
+    end
+    local result = operation(queue, subscription, request) or {}
+    result.status = queue.deleted and "no_queue" or "ok"
+    result.sequence = subscription.sequence
+    return result
+  end
+end
+
+local function acknowledge(queue, subscription, refs)
+  local state = queue.state
+  if #state.lanes == 1 and state.lanes[1].priority == 0 then
+    Lanes.acknowledge(queue, state.lanes[1], refs)
+  else
+    local idsByLane = {}
+    for _, ref in ipairs(refs) do
+      local lane, id = Lanes.resolve(queue, ref)
+      idsByLane[lane] = idsByLane[lane] or {}
+      table.insert(idsByLane[lane], id)
+    end
+    for lane, ids in pairs(idsByLane) do
+      Lanes.acknowledge(queue, lane, ids)
+    end
+  end
+  subscription.held = subscription.held - #refs
+  state.held = state.held - #refs
+  state.acked = state.acked + #refs
+  if state.large > 0 then
+    Bodies.delete(queue, refs)
+  end
+  if state.locked > 0 then
+    Ordering.release(queue, refs)
+  end
+end
+
+operations.settle = withSubscription(function(queue, subscription, request)
+  if #request.acks > 0 then
+    acknowledge(queue, subscription, request.acks)
+  end
+  for _, settlement in ipairs(request.others) do
+    local message = Messages.find(queue, settlement.ref)
+    if message and message.holder == subscription.id then
+      Returns.verdicts[settlement.verdict](queue, message, settlement, subscription)
+    end
+  end
+  subscription.prefetch = request.prefetch
+  subscription.room = subscription.room + request.freed
+  subscription.isolated = request.isolated
+  Turns.update(queue, subscription)
+  return { more = Flow.advance(queue, true) }
+end)
+
+operations.pull = withSubscription(function(queue, subscription)
+  queue.state.usedAt = now
+  local outcome = Flow.isHeldUp(queue) and "again" or Dispatch.one(queue, subscription)
+  return { outcome = outcome, ready = Queue.ready(queue) }
+end)
+
+-- Starts a new epoch with deliveries stopped: frames sent before it no longer count.
+operations.reset = withSubscription(function(queue, subscription, request)
+  subscription.link, subscription.epoch, subscription.sequence = Call.link, request.epoch, 0
+  subscription.room = 0
+  Turns.update(queue, subscription)
+end, true)
+
+-- One page of what the subscription holds. `cursor` is { lane, after }, with lanes named by priority.
+operations.pending = withSubscription(function(queue, subscription, request)
+  local cursor, refs = request.cursor, {}
+  for _, lane in ipairs(queue.state.lanes) do
+    if not cursor or lane.priority <= cursor.lane then
+      local first = cursor and cursor.lane == lane.priority and "(" .. cursor.after or "-"
+      local key = Lanes.key(queue, lane)
+      for _, pending in ipairs(redis.call("XPENDING", key, Lanes.GROUP, first, "+", PENDING_PAGE, subscription.id)) do
+        refs[#refs + 1] = Lanes.ref(lane, pending[1])
+        if #refs == PENDING_PAGE then
+          return { refs = refs, cursor = { lane = lane.priority, after = pending[1] } }
+        end
+      end
+    end
+  end
+  return { refs = refs[1] and refs }
+end)
+
+operations.cancel = withSubscription(function(queue, subscription)
+  Subscriptions.cancel(queue, subscription)
+  if subscription.held == 0 and not queue.deleted then
+    Subscriptions.finish(queue, subscription, "closed")
+  end
+  Flow.advance(queue)
+  return { closed = subscription.ended ~= nil }
+end, true)
+
+function operations.close(request)
+  local queue = Flow.open(request.queue)
+  local subscription = queue and Turns.subscription(queue, request.subscription)
+  if subscription then
+    Subscriptions.finish(queue, subscription, "closed")
+    Flow.advance(queue)
+  end
+  if not queue or queue.deleted then
+    return { status = "no_queue" }
+  end
+  return { status = "ok", more = queue.subscriptions[request.subscription] ~= nil }
+end
+
+-- One page of the caller's holdings in this partition.
+function operations.holdings(request)
+  local page = redis.call("SSCAN", Keys.tenancy(Call.session), request.cursor, "COUNT", PENDING_PAGE)
+  return { cursor = page[1], holdings = page[2][1] and page[2] }
+end
+
+return Call.runEach(operations)

@@ -1,0 +1,134 @@
+#!lua flags=allow-oom
+-- Looks at queues; src/queues/inspect-operations.ts gives each request and result. Timers that are due run first.
+local Call = require("call")
+local Flow = require("flow")
+local Keys = require("keys")
+local Lanes = require("lanes")
+local Messages = require("messages")
+local Queue = require("queue")
+local Subscriptions = require("subscriptions")
+local now = require("clock")
+
+local operations = {}
+
+local MOST_PEEKED_BYTES = 1048576
+
+local function withQueue(operation)
+  return function(request)
+    local queue = Flow.open(request.queue)
+    return queue and operation(queue, request) or false
+  end
+end
+
+-- What a declare answers. It counts as using the queue.
+operations.touch = withQueue(function(queue)
+  if queue.settings.expiresMs then
+    queue.state.usedAt = now
+  end
+  return { ready = Queue.ready(queue), consumers = queue.state.consumers }
+end)
+
+local function oldestAgeMs(queue)
+  local age
+  for _, lane in ipairs(queue.state.lanes) do
+    local entry = redis.call("XRANGE", Lanes.key(queue, lane), "-", "+", "COUNT", "1")[1]
+    age = entry and math.max(age or 0, now - Lanes.timeOf(entry[1])) or age
+  end
+  return age
+end
+
+operations.statistics = withQueue(function(queue)
+  local state = queue.state
+  return {
+    ready = Queue.ready(queue),
+    readyBytes = state.readyBytes,
+    unacked = state.held,
+    delayed = state.delayed,
+    retrying = state.waiting,
+    keyBlocked = state.blocked,
+    consumers = state.consumers,
+    paused = state.paused or false,
+    oldestAgeMs = oldestAgeMs(queue),
+    published = state.published,
+    delivered = state.delivered,
+    redelivered = state.redelivered,
+    acked = state.acked,
+    deadLettered = state.deadLettered,
+    deduplicated = state.deduplicated,
+  }
+end)
+
+operations.consumers = withQueue(function(queue, request)
+  local consumers = {}
+  for index, id in ipairs(Subscriptions.consumerIds(queue, request.offset, request.count)) do
+    local stored = redis.call("HMGET", queue.key, "s:" .. id, "i:" .. id)
+    local subscription = cmsgpack.unpack(stored[1])
+    consumers[index] = {
+      session = subscription.session,
+      prefetch = subscription.prefetch,
+      unacked = subscription.held,
+      priority = subscription.priority,
+      exclusive = queue.state.exclusiveConsumer or false,
+      active = not queue.settings.singleActiveConsumer or queue.state.active == id,
+      info = stored[2],
+    }
+  end
+  return { consumers = consumers[1] and consumers }
+end)
+
+-- Collects messages for the reply until it is full.
+local function newPage(queue, count)
+  local page = { messages = {}, bytes = 0 }
+  function page.add(facts, envelope)
+    if #page.messages < count and page.bytes < MOST_PEEKED_BYTES then
+      page.bytes = page.bytes + #envelope
+      table.insert(page.messages, facts)
+      table.insert(Call.attachments, envelope)
+    end
+  end
+  function page.result()
+    return { messages = page.messages[1] and page.messages, bodyPrefix = Keys.body(queue, "") }
+  end
+  return page
+end
+
+local PEEKED_HOLDERS = { "returned", "blocked", "fresh", "waiting" }
+
+-- The messages that no consumer holds, lane by lane. `after` is { lane, holder, id } of the last one seen.
+operations.peek = withQueue(function(queue, request)
+  local page, after = newPage(queue, request.count), request.after
+  for _, lane in ipairs(queue.state.lanes) do
+    for rank, holder in ipairs(PEEKED_HOLDERS) do
+      local resumes = after and lane.priority == after.lane and rank == after.holder
+      if
+        not after
+        or resumes
+        or lane.priority < after.lane
+        or (lane.priority == after.lane and rank > after.holder)
+      then
+        local room = request.count - #page.messages
+        for _, message in ipairs(Messages.list(queue, lane, holder, room, "+", resumes and "(" .. after.id or nil)) do
+          local position = { lane = lane.priority, holder = rank, id = message.id }
+          local dueAt = holder == "waiting" and redis.call("ZSCORE", Keys.part(queue, "retries"), message.ref) or nil
+          local facts =
+            { ref = message.ref, holder = holder, marks = message.marks, position = position, dueAt = dueAt }
+          page.add(facts, message.envelope)
+        end
+      end
+    end
+  end
+  return page.result()
+end)
+
+operations.peekDelayed = withQueue(function(queue, request)
+  local page = newPage(queue, request.count)
+  local last = request.offset + request.count - 1
+  local rows = redis.call("ZRANGE", Keys.part(queue, "delays"), request.offset, last, "WITHSCORES")
+  for index = 1, #rows, 2 do
+    local envelope = redis.call("HGET", Keys.part(queue, "delayed"), rows[index])
+    page.add({ ref = rows[index], holder = "delayed", marks = 0, dueAt = rows[index + 1] }, envelope)
+  end
+  return page.result()
+end)
+
+return Call.runEach(operations)

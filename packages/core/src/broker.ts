@@ -1,0 +1,152 @@
+import { basename } from "node:path";
+import { Catalog } from "./catalog/catalog.js";
+import { type Layout, newLayout, readDurability, readLayout, storeDurability, storeLayout } from "./installation.js";
+import { systemCatalogKeys } from "./keys.js";
+import { type Logger, silentLogger } from "./logger.js";
+import { Partitions } from "./queues/partitions.js";
+import { type Durability, Store } from "./redis/store.js";
+import { Bus } from "./session/bus.js";
+import { Replies } from "./session/replies.js";
+import type { SessionDescription } from "./session/roster.js";
+import { Session } from "./session/session.js";
+import { Evictor } from "./upkeep/eviction.js";
+import { Forwarder } from "./upkeep/forwarder.js";
+import { Keeper } from "./upkeep/keeper.js";
+import type { Vhost } from "./vhost/vhost.js";
+import { Vhosts } from "./vhost/vhosts.js";
+
+export const DEFAULT_URL = "redis://127.0.0.1:6380";
+
+export interface BrokerOptions {
+  /**
+   * A server does upkeep from the start, and a worker, the default, once it consumes. A tool does none, and does not
+   * follow changes to users and settings.
+   */
+  readonly role?: SessionDescription["role"];
+  /** Shown in listings. Default: the program's name. */
+  readonly name?: string;
+  readonly logger?: Logger;
+  /** Opens a Redis that fails the durability check, to look at it or relax the check. Writes are still refused. */
+  readonly allowUnsafe?: boolean;
+  readonly connectTimeoutMs?: number;
+}
+
+/** A process's hold on one Warren installation. */
+export class Broker {
+  readonly vhosts: Vhosts;
+  readonly session: Session;
+  readonly bus: Bus;
+  readonly replies: Replies;
+  readonly logger: Logger;
+  private readonly partitions: Partitions;
+  private readonly keeper: Keeper;
+  private closing: Promise<void> | undefined;
+
+  private constructor(
+    readonly store: Store,
+    /** Holds the vhosts, users and settings. */
+    readonly system: Catalog,
+    partitionTags: readonly string[],
+    { role = "worker", name = basename(process.argv[1] ?? "node"), logger = silentLogger }: BrokerOptions,
+  ) {
+    const session = new Session(store, { role, name }, logger);
+    const partitions = new Partitions(partitionTags, store, session, logger);
+    const replies = new Replies(store, logger);
+    const vhosts: Vhosts = new Vhosts({
+      store,
+      system,
+      partitions,
+      session,
+      replies,
+      logger,
+      emptyOutbox: (partition) => forwarder.empty(partition),
+    });
+    const forwarder = new Forwarder(partitions, vhosts);
+    const tools = { store, vhosts, forwarder, evictor: new Evictor(session.roster), logger };
+    this.keeper = new Keeper(session, role === "server", partitions, tools);
+    this.logger = logger;
+    this.session = session;
+    this.partitions = partitions;
+    this.replies = replies;
+    this.vhosts = vhosts;
+    this.bus = new Bus(store, logger);
+
+    session.on("lost", () => {
+      for (const partition of partitions.all) partition.inbox.reset();
+    });
+    system.onChange((_, key) => {
+      if (key === "durability") store.durability = readDurability(system);
+    });
+    if (role === "tool") return;
+    session.on("started", () => this.keeper.start());
+    system.watch(logger);
+  }
+
+  /** Connects, and sets the installation up if Redis is new to Warren. The URL defaults to `WARREN_URL`. */
+  static async open(url?: string, options: BrokerOptions = {}): Promise<Broker> {
+    const { logger, name, connectTimeoutMs } = options;
+    const store = await Store.connect(url ?? (process.env.WARREN_URL || DEFAULT_URL), {
+      logger,
+      name,
+      timeoutMs: connectTimeoutMs,
+    });
+    let broker: Broker | undefined;
+    try {
+      const system = new Catalog(store, systemCatalogKeys);
+      await system.refresh();
+      const stored = readLayout(system);
+      const layout = stored ?? newLayout();
+      store.durability = readDurability(system);
+      if (!options.allowUnsafe) await store.checkDurability();
+      broker = new Broker(store, system, layout.partitionTags, options);
+      if (!stored) await broker.install(layout, options.allowUnsafe ?? false);
+      if (options.role === "server") await broker.session.start();
+      return broker;
+    } catch (error) {
+      await (broker ?? store).close();
+      throw error;
+    }
+  }
+
+  /** Whether this process's background round trips to Redis are completing. Servers make several a second. */
+  get isMakingProgress(): boolean {
+    return this.keeper.isMakingProgress;
+  }
+
+  /** Does not check that the vhost exists; see `vhosts.open`. */
+  vhost(name: string = "/"): Vhost {
+    return this.vhosts.get(name);
+  }
+
+  /** Stored for every process. The write itself already follows the new setting, so that it can lift a refusal. */
+  async setDurability(durability: Durability): Promise<void> {
+    this.store.durability = durability;
+    try {
+      await this.store.checkDurability();
+      await storeDurability(this.system, durability);
+    } finally {
+      this.store.durability = readDurability(this.system);
+    }
+  }
+
+  /** Ends the session, which returns whatever it still holds. Calls in flight reject with "closed". */
+  close(): Promise<void> {
+    this.closing ??= this.shutDown();
+    return this.closing;
+  }
+
+  /** The layout is stored last, so an interrupted set-up is done again. */
+  private async install(layout: Layout, allowUnsafe: boolean): Promise<void> {
+    if (allowUnsafe) this.store.durability = { strict: false, minReplicas: undefined };
+    await this.vhosts.put("/", { description: "Default virtual host" });
+    await storeLayout(this.system, layout);
+    this.store.durability = readDurability(this.system);
+  }
+
+  private async shutDown(): Promise<void> {
+    this.keeper.stop();
+    for (const partition of this.partitions.all) partition.inbox.close();
+    await this.session.close();
+    await this.store.close();
+  }
+}

@@ -1,0 +1,95 @@
+// A catalog's form in Redis: lua/scripts/catalog-read.lua and catalog-commit.lua, typed.
+import { catalogCommitScript, catalogReadScript } from "../generated/scripts.js";
+import type { CatalogKeys } from "../keys.js";
+import type { Store } from "../redis/store.js";
+import { type Change, type Sections, sectionOf } from "./draft.js";
+
+/** A failover can reuse a counter, so each version has a random token too. */
+export interface Version {
+  readonly counter: number;
+  readonly token: string;
+}
+
+export interface Commit {
+  readonly version: Version;
+  readonly changes: readonly Change[];
+}
+
+export type News = { readonly commits: Commit[]; readonly more: boolean } | { readonly reloadFrom: Version };
+
+type StoredChange = [field: string, value?: string];
+
+function encodeChange([section, key, value]: Change): StoredChange {
+  const field = JSON.stringify([section, key]);
+  return value === undefined ? [field] : [field, JSON.stringify(value)];
+}
+
+function decodeChange([field, value]: StoredChange): Change {
+  const [section, key] = JSON.parse(field) as [string, string];
+  return [section, key, value === undefined ? undefined : JSON.parse(value)];
+}
+
+function decodeVersion(counter: unknown, token: unknown): Version {
+  return { counter: Number(String(counter)), token: String(token) };
+}
+
+export class CatalogStorage {
+  constructor(
+    private readonly store: Store,
+    private readonly keys: CatalogKeys,
+  ) {}
+
+  async since(version: Version, timeoutMs?: number): Promise<News> {
+    const [kind, first, ...rest] = await this.read([version.counter, version.token], timeoutMs);
+    if (String(kind) === "reload") return { reloadFrom: decodeVersion(first, rest[0]) };
+    const commits = (rest as Buffer[][]).map(([counter, token, changes]) => ({
+      version: decodeVersion(counter, token),
+      changes: (JSON.parse(String(changes)) as StoredChange[]).map(decodeChange),
+    }));
+    return { commits, more: first === 1 };
+  }
+
+  /** Read in pages, so it may mix versions until the commits made meanwhile are applied to it. */
+  async scan(): Promise<Sections> {
+    const sections: Sections = new Map();
+    let cursor = "0";
+    do {
+      const [, next, page] = (await this.read([0, "", cursor])) as [Buffer, Buffer, Buffer[]];
+      for (let index = 0; index < page.length; index += 2) {
+        const field = String(page[index]);
+        // The version is kept beside the entries.
+        if (!field.startsWith("[")) continue;
+        const [section, key, value] = decodeChange([field, String(page[index + 1])]);
+        sectionOf(sections, section).set(key, value);
+      }
+      cursor = String(next);
+    } while (cursor !== "0");
+    return sections;
+  }
+
+  /** The commit as other processes will read it, or undefined if the catalog is no longer at `base`. */
+  async commit(base: Version, token: string, changes: readonly Change[]): Promise<Commit | undefined> {
+    const { entries, log, channel = "" } = this.keys;
+    const stored = changes.map(encodeChange);
+    const args = [base.counter, base.token, token, JSON.stringify(stored), channel];
+    const reply = await this.store.run(entries, { durable: true }, (link) =>
+      link.evaluate(catalogCommitScript, [entries, log], args),
+    );
+    if (String(reply) !== "committed") return undefined;
+    return { version: { counter: base.counter + 1, token }, changes: stored.map(decodeChange) };
+  }
+
+  async destroy(): Promise<void> {
+    const { entries, log } = this.keys;
+    await this.store.run(entries, { durable: true }, (link) => link.command("UNLINK", [entries, log]));
+  }
+
+  private read(args: (string | number)[], timeoutMs?: number): Promise<unknown[]> {
+    const { entries, log } = this.keys;
+    return this.store.run(
+      entries,
+      { timeoutMs },
+      (link) => link.evaluate(catalogReadScript, [entries, log], args) as Promise<unknown[]>,
+    );
+  }
+}

@@ -1,0 +1,53 @@
+import type { WarrenError } from "../errors.js";
+import type { Message } from "../message/envelope.js";
+import { Parcel } from "../message/parcel.js";
+
+/**
+ * - "stored": every queue that it was routed to has it on disk, or had it already.
+ * - "unroutable": it was routed to no queue.
+ * - "rejected": a full queue refused it; others may have kept it.
+ */
+export type PublishOutcome = "stored" | "unroutable" | "rejected" | WarrenError;
+
+/** What a message needs to know of the publisher that it came from. */
+export interface Origin {
+  readonly timeoutMs: number;
+  readonly waitsForRoom: boolean;
+  readonly isAborted: boolean;
+  onFinished(size: number): void;
+}
+
+const SEVERITY = { unroutable: 0, stored: 1, rejected: 2 };
+
+function severityOf(outcome: PublishOutcome): number {
+  return typeof outcome === "string" ? SEVERITY[outcome] : 3;
+}
+
+/** A message on its way to its queues. */
+export class Publication extends Parcel {
+  /** On the `performance.now` clock. */
+  deadline = 0;
+  /** Routing is the first step to wait for, then each queue. */
+  private waitingFor = 1;
+  private outcome: PublishOutcome = "unroutable";
+
+  constructor(
+    message: Message,
+    readonly origin: Origin,
+    private readonly done: (outcome: PublishOutcome) => void,
+  ) {
+    super(message);
+  }
+
+  expectOneMore(): void {
+    this.waitingFor++;
+  }
+
+  /** Records one step's outcome. The caller hears the gravest of them after the last. */
+  report(outcome: PublishOutcome): void {
+    if (outcome !== this.outcome && severityOf(outcome) > severityOf(this.outcome)) this.outcome = outcome;
+    if (--this.waitingFor > 0) return;
+    this.origin.onFinished(this.size);
+    this.done(this.outcome);
+  }
+}

@@ -1,0 +1,171 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { asWarrenError, hasCode, WarrenError } from "../errors.js";
+import { publishScript } from "../generated/scripts.js";
+import type { PartitionKeys } from "../keys.js";
+import { type CallOptions, Lane } from "../queues/caller.js";
+import type { Inbox } from "../queues/inbox.js";
+import type { Link, Store } from "../redis/store.js";
+import { Offer, type OfferResult, type Placement } from "./offer.js";
+import type { Publication, PublishOutcome } from "./publication.js";
+
+/** Small enough that Redis stores one batch while this process prepares the next. */
+const LARGEST_BATCH = 500;
+const LARGEST_BATCH_BYTES = 2 * 1024 * 1024;
+/** A staged body is adopted by the script right behind it. It expires in case that never runs. */
+const STAGED_BODY_LIFE_MS = 30_000;
+const ROOM_CHECK_MS = 100;
+const SHORTEST_CALL_MS = 1000;
+
+const OUTCOMES: Record<Placement, PublishOutcome> = { stored: "stored", refused: "rejected", gone: "unroutable" };
+
+/** Stores messages in one partition, in order, with one batch in flight. */
+export class PublishLane {
+  private readonly lane = new Lane();
+  /** Two lists of one length, from `head` on: each message and the queue that it is for. */
+  private publications: Publication[] = [];
+  private queueIds: string[] = [];
+  private head = 0;
+  private isRunning = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly keys: PartitionKeys,
+    private readonly inbox: Inbox,
+  ) {}
+
+  add(publication: Publication, queueId: string): void {
+    publication.expectOneMore();
+    this.publications.push(publication);
+    this.queueIds.push(queueId);
+    if (this.isRunning) return;
+    this.isRunning = true;
+    // Messages are routed in a synchronous loop, which this lets finish.
+    queueMicrotask(() => void this.run());
+  }
+
+  private async run(): Promise<void> {
+    let announce: (() => void) | undefined;
+    while (this.head < this.publications.length) {
+      const offer = this.takeBatch();
+      const storing = this.storeBatch(offer);
+      // The next batch is on its way before the last one's callbacks run.
+      announce?.();
+      announce = await storing;
+    }
+    this.isRunning = false;
+    announce?.();
+  }
+
+  private takeBatch(): Offer<Publication> {
+    const offer = new Offer<Publication>(this.keys);
+    const end = Math.min(this.publications.length, this.head + LARGEST_BATCH);
+    for (; this.head < end && offer.bytes < LARGEST_BATCH_BYTES; this.head++) {
+      offer.add(this.publications[this.head] as Publication, this.queueIds[this.head] as string);
+    }
+    if (this.head * 2 >= this.publications.length) {
+      this.publications = this.publications.slice(this.head);
+      this.queueIds = this.queueIds.slice(this.head);
+      this.head = 0;
+    }
+    return offer;
+  }
+
+  /** Returns what tells the publishers. */
+  private async storeBatch(offer: Offer<Publication>): Promise<(() => void) | undefined> {
+    try {
+      const hasRoom = this.store.hasRoom(this.keys.gate, offer.bytes);
+      const result = (hasRoom === true || (await hasRoom)) && (await this.send(offer));
+      if (result && !result.missingBody) {
+        return () => offer.forEach(result, (publication, placement) => publication.report(OUTCOMES[placement]));
+      }
+      this.putBack(offer);
+      if (!result) await this.waitForRoom();
+      return undefined;
+    } catch (cause) {
+      const error = asWarrenError(cause);
+      offer.forEach(undefined, (publication) => publication.report(error));
+      const unsent = new WarrenError("unavailable", "Redis could not be reached before the publish deadline", {
+        cause,
+      });
+      const isClosed = hasCode(cause, "closed");
+      this.giveUp(isClosed ? error : unsent, (publication) => isClosed || publication.deadline <= performance.now());
+      return undefined;
+    }
+  }
+
+  /** Undefined if Redis is full and has stored none of the batch. */
+  private async send(offer: Offer<Publication>): Promise<OfferResult | undefined> {
+    const request = offer.request();
+    const { deadline } = offer.parcels[0] as Publication;
+    let wasRetried = false;
+    const options: CallOptions = {
+      durable: true,
+      ticket: this.lane.next(),
+      envelopes: offer.envelopes,
+      sendFirst: offer.staged.length > 0 ? (link) => this.stage(link, offer) : undefined,
+      onRetry: () => {
+        wasRetried = true;
+      },
+    };
+    for (;;) {
+      const timeoutMs = Math.max(deadline - performance.now(), SHORTEST_CALL_MS);
+      try {
+        return await this.inbox.call<OfferResult>(publishScript, request, { ...options, timeoutMs });
+      } catch (error) {
+        if (!hasCode(error, "blocked")) throw error;
+        if (!wasRetried) return undefined;
+        // An earlier attempt may have run, so only this very batch can be sent again.
+        if (performance.now() >= deadline) throw new WarrenError("outcome_unknown", error.message, { cause: error });
+        await sleep(ROOM_CHECK_MS);
+      }
+    }
+  }
+
+  private stage(link: Link, offer: Offer<Publication>): Promise<unknown> {
+    return Promise.all(
+      offer.staged.map((staged) => link.command("SET", [staged.key, offer.bodyOf(staged), "PX", STAGED_BODY_LIFE_MS])),
+    );
+  }
+
+  /** Order counts only within a queue, and that is kept. */
+  private putBack(offer: Offer<Publication>): void {
+    const publications: Publication[] = [];
+    const queueIds: string[] = [];
+    offer.forEach(undefined, (publication, _, queueId) => {
+      publications.push(publication);
+      queueIds.push(queueId);
+    });
+    this.publications = publications.concat(this.publications.slice(this.head));
+    this.queueIds = queueIds.concat(this.queueIds.slice(this.head));
+    this.head = 0;
+  }
+
+  private async waitForRoom(): Promise<void> {
+    do {
+      await sleep(ROOM_CHECK_MS);
+      const now = performance.now();
+      const reason = this.store.alarms().find(({ type }) => type === "memory")?.message ?? "Redis is full";
+      this.giveUp(new WarrenError("blocked", reason), (publication) => {
+        const { origin } = publication;
+        if (origin.waitsForRoom) publication.deadline = now + origin.timeoutMs;
+        return origin.isAborted || publication.deadline <= now;
+      });
+    } while (this.publications.length > 0 && !(await this.store.hasRoom(this.keys.gate, 0)));
+  }
+
+  private giveUp(error: WarrenError, isOver: (publication: Publication) => boolean): void {
+    const { publications, queueIds, head } = this;
+    this.publications = [];
+    this.queueIds = [];
+    this.head = 0;
+    for (let index = head; index < publications.length; index++) {
+      const publication = publications[index] as Publication;
+      if (isOver(publication)) {
+        publication.report(error);
+      } else {
+        this.publications.push(publication);
+        this.queueIds.push(queueIds[index] as string);
+      }
+    }
+  }
+}

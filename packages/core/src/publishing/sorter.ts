@@ -1,0 +1,75 @@
+import { asWarrenError, describeResource, WarrenError } from "../errors.js";
+import type { Partitions } from "../queues/partitions.js";
+import { isReplyAddress, type Replies } from "../session/replies.js";
+import type { Definitions } from "../vhost/definitions.js";
+import type { Publication, PublishOutcome } from "./publication.js";
+
+/**
+ * Routes a vhost's messages, in order, into the partitions' lanes.
+ *
+ * Each batch first brings the definitions up to date, so a message sees every bind that returned before it was
+ * published. A queue that then turns out to be gone was deleted while the message was on its way.
+ */
+export class Sorter {
+  private waiting: Publication[] = [];
+  private isRunning = false;
+
+  constructor(
+    private readonly definitions: Definitions,
+    private readonly partitions: Partitions,
+    private readonly replies: Replies,
+  ) {}
+
+  add(publication: Publication): void {
+    this.waiting.push(publication);
+    if (this.isRunning) return;
+    this.isRunning = true;
+    setImmediate(() => void this.run());
+  }
+
+  private async run(): Promise<void> {
+    while (this.waiting.length > 0) {
+      const batch = this.waiting;
+      this.waiting = [];
+      const startedAt = performance.now();
+      try {
+        await this.definitions.catalog.catchUp((batch[0] as Publication).origin.timeoutMs);
+      } catch (cause) {
+        const { code, message } = asWarrenError(cause);
+        const error = new WarrenError(code === "outcome_unknown" ? "unavailable" : code, message, { cause });
+        for (const publication of batch) publication.report(error);
+        continue;
+      }
+      for (const publication of batch) {
+        publication.deadline = startedAt + publication.origin.timeoutMs;
+        publication.report(this.route(publication));
+      }
+    }
+    this.isRunning = false;
+  }
+
+  /** The outcome of routing itself: "unroutable" stands until a queue reports better. */
+  private route(publication: Publication): PublishOutcome {
+    const { definitions } = this;
+    const { exchange, routingKey } = publication;
+    if (publication.origin.isAborted) return new WarrenError("closed", "The publisher was closed");
+    const definition = definitions.exchanges.get(exchange);
+    if (!definition || definition.internal) {
+      const resource = describeResource("exchange", exchange, definitions.vhost);
+      return definition
+        ? new WarrenError("access_refused", `cannot publish to internal ${resource}`)
+        : new WarrenError("not_found", `no ${resource}`);
+    }
+    let outcome: PublishOutcome = "unroutable";
+    for (const name of definitions.router.route(exchange, routingKey, publication)) {
+      const queue = definitions.queues.get(name);
+      if (queue) {
+        this.partitions.of(queue.id).publishing.add(publication, queue.id);
+      } else if (isReplyAddress(name)) {
+        this.replies.send(name, publication);
+        outcome = "stored";
+      }
+    }
+    return outcome;
+  }
+}

@@ -1,0 +1,59 @@
+import type { PartitionKeys } from "../keys.js";
+import { randomToken } from "../random.js";
+import type { Script } from "../redis/script.js";
+import type { Link, RunOptions, Store } from "../redis/store.js";
+
+/** A series of calls, one in flight at a time, that Redis runs once each however often they are sent. */
+export class Lane {
+  readonly id = randomToken();
+  private last = 0;
+
+  next(): Ticket {
+    return { lane: this.id, sequence: ++this.last };
+  }
+
+  get isUsed(): boolean {
+    return this.last > 0;
+  }
+}
+
+export interface Ticket {
+  readonly lane: string;
+  readonly sequence: number;
+}
+
+export interface CallOptions extends RunOptions {
+  /** Without one, the call must be harmless to repeat. */
+  readonly ticket?: Ticket;
+  /** Deliveries for this session come back in the reply. */
+  readonly session?: string | undefined;
+  readonly envelopes?: readonly Buffer[];
+  /** Commands to send just ahead of the script, on each attempt. */
+  readonly sendFirst?: (link: Link) => Promise<unknown>;
+}
+
+export interface Reply<Result> {
+  readonly result: Result;
+  readonly frames: Buffer[][];
+  readonly attachments: Buffer[];
+}
+
+/** Calls a partition's script in the form that lua/lib/call.lua describes. */
+export async function callPartition<Result>(
+  store: Store,
+  keys: PartitionKeys,
+  script: Script,
+  request: unknown,
+  options: CallOptions,
+): Promise<Reply<Result>> {
+  const { ticket, session = "", envelopes = [], sendFirst } = options;
+  const json = JSON.stringify(request);
+  const reply = await store.run(keys.gate, options, async (link) => {
+    const head = [session, ticket?.lane ?? "", ticket?.sequence ?? 0, link.token, link.promotion, json];
+    const ahead = sendFirst?.(link);
+    const evaluation = link.evaluate(script, [keys.gate], [...head, ...envelopes]);
+    return ahead ? (await Promise.all([ahead, evaluation]))[1] : evaluation;
+  });
+  const [result, frames, attachments] = reply as [Buffer, Buffer[][], Buffer[]];
+  return { result: JSON.parse(result.toString()), frames, attachments };
+}

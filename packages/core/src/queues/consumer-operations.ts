@@ -1,0 +1,68 @@
+// The requests and results of lua/scripts/consume.lua. Lua cannot write an empty list, so those are left out.
+import type { RetryPolicy } from "../model/definitions.js";
+
+/** What a consumer can say of a delivery, other than ack. */
+export type Verdict =
+  /** Back to its old place, spending an attempt; after a backoff if the queue has a retry policy. */
+  | { readonly verdict: "requeue" }
+  /** As `requeue`, under the subscription's own retry policy. The last attempt's error stays with the dead letter. */
+  | { readonly verdict: "fail"; readonly error: string }
+  /** Dead-lettered, or dropped if the queue has no dead-letter exchange. */
+  | { readonly verdict: "reject" }
+  /** Dead-lettered with the error, and never dropped. */
+  | { readonly verdict: "bury"; readonly error: string }
+  /** Delivered again after the delay, without spending an attempt. */
+  | { readonly verdict: "postpone"; readonly delayMs: number }
+  /** Back to its old place, flagged redelivered, without spending an attempt. */
+  | { readonly verdict: "restore" }
+  /** Back to its old place as if it had never been delivered. */
+  | { readonly verdict: "release" };
+
+export type Settlement = Verdict & { readonly ref: string };
+
+interface Addressed {
+  queue: string;
+  subscription: string;
+}
+
+/** "out_of_step": the connection has changed, so nothing was done and a `reset` must come first. */
+export type Refusal = { status: "no_queue" | "no_subscription" | "out_of_step" | "in_exclusive_use" };
+
+/** `sequence` numbers the last frame sent so far. `more`: the call's budget ran out, so call again. */
+type Answer<Extra = unknown> = Refusal | ({ status: "ok"; sequence: number; more?: boolean } & Extra);
+
+export interface PendingCursor {
+  lane: number;
+  after: string;
+}
+
+export type ConsumerOperations = {
+  subscribe: {
+    request: Addressed & {
+      consuming: boolean;
+      exclusive?: true;
+      prefetch: number;
+      room: number;
+      priority: number;
+      timeoutMs?: number;
+      retry?: RetryPolicy;
+      /** JSON for listings. */
+      info: string;
+    };
+    result: Answer;
+  };
+  settle: {
+    request: Addressed & { acks: string[]; others: Settlement[]; prefetch: number; freed: number; isolated?: string };
+    result: Answer;
+  };
+  pull: { request: Addressed; result: Answer<{ outcome: "delivered" | "empty" | "again"; ready: number }> };
+  reset: { request: Addressed & { epoch: number }; result: Answer };
+  pending: {
+    request: Addressed & { cursor?: PendingCursor };
+    result: Answer<{ refs?: string[]; cursor?: PendingCursor }>;
+  };
+  /** `closed`: it held nothing, so it has ended as well. */
+  cancel: { request: Addressed; result: Answer<{ closed: boolean }> };
+  close: { request: Addressed; result: { status: "ok" | "no_queue"; more?: boolean } };
+  holdings: { request: { cursor: string }; result: { cursor: string; holdings?: string[] } };
+};

@@ -1,0 +1,181 @@
+import { Batcher } from "../batcher.js";
+import { consumeScript } from "../generated/scripts.js";
+import type { PartitionKeys } from "../keys.js";
+import { type Logger, warnUnlessClosed } from "../logger.js";
+import type { Listening } from "../redis/channels.js";
+import type { Script } from "../redis/script.js";
+import type { Store } from "../redis/store.js";
+import type { Session } from "../session/session.js";
+import { type CallOptions, callPartition, Lane } from "./caller.js";
+import type { ConsumerOperations } from "./consumer-operations.js";
+import { decodeFrame, type Frame } from "./frames.js";
+import type { AnyRequest, RequestOf, ResultOf } from "./operations.js";
+
+type Request = AnyRequest<ConsumerOperations>;
+
+/** A subscription, as its inbox sees it. */
+export interface Receiver {
+  onFrame(frame: Frame): void;
+  /** Frames may have been lost, or a failover may have undone some. */
+  onDisrupted(): void;
+  /** Time to call in, because nothing may be pushed or a last frame may have gone missing. */
+  onPoll(): void;
+  onSessionLost(): void;
+}
+
+const LARGEST_BATCH = 100;
+/** In acks. Settling any other way takes several commands. */
+const HEAVIEST_BATCH = 1500;
+const POLL_WHILE_DEAF_MS = 200;
+const POLL_MS = 30_000;
+
+function weigh(request: Request): number {
+  return request.op === "settle" ? 10 + request.acks.length + 5 * request.others.length : 20;
+}
+
+/** Where one partition's deliveries reach this process, and the lane on which its subscriptions call back. */
+export class Inbox {
+  private readonly receivers = new Map<string, Receiver>();
+  private readonly lane = new Lane();
+  private readonly calls = new Batcher<() => Request, unknown>(LARGEST_BATCH, (builders) => this.sendBatch(builders));
+  private sessionId: string | undefined;
+  private channel: Listening | undefined;
+  private pollTimer: NodeJS.Timeout | undefined;
+  private isSweeping = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly keys: PartitionKeys,
+    private readonly session: Session,
+    private readonly logger: Logger,
+  ) {}
+
+  /** Starts the process's session and listens, unless that is done. */
+  async open(): Promise<void> {
+    const sessionId = await this.session.start();
+    if (this.sessionId !== sessionId) this.listen(sessionId);
+    await this.channel?.ready;
+  }
+
+  register(subscriptionId: string, receiver: Receiver): void {
+    this.receivers.set(subscriptionId, receiver);
+  }
+
+  unregister(subscriptionId: string): void {
+    this.receivers.delete(subscriptionId);
+  }
+
+  /** The request is built at the last moment, so that it can carry all that has gathered by then. */
+  send<Name extends keyof ConsumerOperations>(
+    build: () => RequestOf<ConsumerOperations, Name>,
+  ): Promise<ResultOf<ConsumerOperations, Name>> {
+    return this.calls.add(build as unknown as () => Request) as Promise<ResultOf<ConsumerOperations, Name>>;
+  }
+
+  /** Makes a call whose reply brings this process's share of the deliveries that it causes. */
+  async call<Result>(script: Script, request: unknown, options: CallOptions): Promise<Result> {
+    let wasRetried = false;
+    const onRetry = (): void => {
+      wasRetried = true;
+      options.onRetry?.();
+    };
+    try {
+      const session = this.sessionId;
+      const reply = await callPartition<Result>(this.store, this.keys, script, request, {
+        ...options,
+        session,
+        onRetry,
+      });
+      for (const parts of reply.frames) this.receive(parts);
+      return reply.result;
+    } finally {
+      if (wasRetried) this.disrupt();
+    }
+  }
+
+  /** The session has ended, and with it every subscription. */
+  reset(): void {
+    this.close();
+    for (const receiver of [...this.receivers.values()]) receiver.onSessionLost();
+  }
+
+  close(): void {
+    clearTimeout(this.pollTimer);
+    this.channel?.stop();
+    this.channel = undefined;
+    this.sessionId = undefined;
+  }
+
+  /** Ends subscriptions that Redis has and this process does not: a failover or an outage can undo a close. */
+  sweep(): void {
+    if (this.isSweeping || !this.sessionId) return;
+    this.isSweeping = true;
+    this.closeStrays()
+      .catch(warnUnlessClosed(this.logger, "Could not look for stray subscriptions"))
+      .finally(() => {
+        this.isSweeping = false;
+      });
+  }
+
+  private listen(sessionId: string): void {
+    this.close();
+    this.sessionId = sessionId;
+    this.channel = this.store.listen(this.keys.inboxChannel(sessionId), {
+      onMessage: (message) => this.receive([message]),
+      onListening: () => this.disrupt(),
+      onLost: () => this.schedulePoll(POLL_WHILE_DEAF_MS),
+    });
+    this.schedulePoll(POLL_WHILE_DEAF_MS);
+  }
+
+  private schedulePoll(delayMs: number): void {
+    clearTimeout(this.pollTimer);
+    this.pollTimer = setTimeout(() => {
+      const isListening = this.channel?.listening;
+      if (!isListening || delayMs !== POLL_WHILE_DEAF_MS) {
+        for (const receiver of this.receivers.values()) receiver.onPoll();
+        if (isListening) this.sweep();
+      }
+      // Spread out, so that partitions and processes that started together do not poll together.
+      this.schedulePoll(isListening ? POLL_MS * (1 + Math.random()) : POLL_WHILE_DEAF_MS);
+    }, delayMs).unref();
+  }
+
+  private receive(parts: readonly Buffer[]): void {
+    const frame = decodeFrame(parts);
+    const receiver = this.receivers.get(frame.head.subscription);
+    if (receiver) receiver.onFrame(frame);
+    else if (frame.deliveries.length > 0) this.sweep();
+  }
+
+  private disrupt(): void {
+    for (const receiver of this.receivers.values()) receiver.onDisrupted();
+    if (this.lane.isUsed) this.sweep();
+  }
+
+  private async closeStrays(): Promise<void> {
+    let cursor = "0";
+    do {
+      const page = await this.send<"holdings">(() => ({ op: "holdings", cursor }));
+      const closing = (page.holdings ?? []).map((holding) => {
+        const [queue, subscription] = holding.split("/") as [string, string];
+        const isStray = subscription !== "" && !this.receivers.has(subscription);
+        return isStray && this.send<"close">(() => ({ op: "close", queue, subscription }));
+      });
+      await Promise.all(closing);
+      cursor = page.cursor;
+    } while (cursor !== "0");
+  }
+
+  private sendBatch(builders: (() => Request)[]): Promise<unknown[]> {
+    const requests: Request[] = [];
+    let weight = 0;
+    for (const build of builders) {
+      const request = build();
+      requests.push(request);
+      weight += weigh(request);
+      if (weight >= HEAVIEST_BATCH) break;
+    }
+    return this.call(consumeScript, requests, { ticket: this.lane.next() });
+  }
+}

@@ -1,0 +1,42 @@
+// Keeps a session alive from a thread of its own, so that a handler that blocks the event loop is not taken for dead.
+import { parentPort, workerData } from "node:worker_threads";
+import { presenceChannel } from "../keys.js";
+import { Store } from "../redis/store.js";
+import { Roster } from "./roster.js";
+
+export interface HeartbeatData {
+  readonly url: string;
+  readonly session: string;
+}
+
+const RENEW_MS = 5000;
+/** Without a presence, the session is a suspect and has a second to show itself. */
+const RENEW_WHILE_ABSENT_MS = 200;
+
+const { url, session } = workerData as HeartbeatData;
+const store = await Store.connect(url, { name: "heartbeat" });
+const roster = new Roster(store);
+let hasJoined = false;
+let timer: NodeJS.Timeout | undefined;
+
+async function renew(): Promise<void> {
+  if (!hasJoined) return;
+  clearTimeout(timer);
+  // An outage is no verdict: only Redis can say that the session has ended.
+  const isAlive = await roster.renew(session).catch(() => true);
+  if (!isAlive) process.exit();
+  clearTimeout(timer);
+  timer = setTimeout(() => void renew(), presence.listening ? RENEW_MS : RENEW_WHILE_ABSENT_MS);
+}
+
+const presence = store.listen(presenceChannel(session), {
+  onMessage() {},
+  onListening: () => void renew(),
+  onLost: () => void renew(),
+});
+await presence.ready;
+parentPort?.on("message", () => {
+  hasJoined = true;
+  void renew();
+});
+parentPort?.postMessage("present");

@@ -1,0 +1,68 @@
+import { rosterScript } from "../generated/scripts.js";
+import { presenceChannel, rosterKeys } from "../keys.js";
+import type { Link, RunOptions, Store } from "../redis/store.js";
+
+export interface SessionDescription {
+  readonly role: "server" | "worker" | "tool";
+  readonly name: string;
+  readonly host: string;
+  readonly pid: number;
+  readonly startedAt: number;
+}
+
+export interface Patrol {
+  readonly isOnDuty: boolean;
+  readonly sessions: number;
+  /** How many sessions have ever ended. */
+  readonly departures: number;
+}
+
+/** The typed caller of lua/scripts/roster.lua. */
+export class Roster {
+  constructor(private readonly store: Store) {}
+
+  async join(session: string, description: SessionDescription): Promise<void> {
+    await this.call("join", session, { durable: true }, () => [JSON.stringify(description)]);
+  }
+
+  /** Says whether the session is still alive. */
+  async renew(session: string): Promise<boolean> {
+    return (await this.call("renew", session, {})) === 1;
+  }
+
+  async leave(session: string, timeoutMs: number): Promise<void> {
+    await this.call("leave", session, { timeoutMs });
+  }
+
+  async list(): Promise<Map<string, SessionDescription>> {
+    const rows = (await this.call("list", "", {})) as Buffer[];
+    const sessions = new Map<string, SessionDescription>();
+    for (let index = 0; index < rows.length; index += 2) {
+      sessions.set(String(rows[index]), JSON.parse(String(rows[index + 1])));
+    }
+    return sessions;
+  }
+
+  /** `wasDisturbed` says, on each attempt, whether the caller has just had trouble reaching Redis. */
+  async patrol(session: string, isServer: boolean, wasDisturbed: () => boolean, onRetry: () => void): Promise<Patrol> {
+    const reply = await this.call("patrol", session, { onRetry }, (link) => [
+      link.address,
+      link.runId,
+      Number(wasDisturbed()),
+      Number(isServer),
+    ]);
+    const [onDuty, sessions, departures] = reply as [number, number, number];
+    return { isOnDuty: onDuty === 1, sessions, departures };
+  }
+
+  private call(
+    operation: string,
+    session: string,
+    options: RunOptions,
+    extra: (link: Link) => (string | number)[] = () => [],
+  ): Promise<unknown> {
+    return this.store.run(rosterKeys[0], options, (link) =>
+      link.evaluate(rosterScript, rosterKeys, [operation, session, presenceChannel(""), ...extra(link)]),
+    );
+  }
+}

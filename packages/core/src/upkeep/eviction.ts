@@ -1,0 +1,25 @@
+import { Batcher } from "../batcher.js";
+import type { Partition } from "../queues/partition.js";
+import type { Roster } from "../session/roster.js";
+
+/** Clears away what ended sessions left in the partitions. */
+export class Evictor {
+  private readonly listings: Batcher<undefined, ReadonlyMap<string, unknown>>;
+
+  constructor(roster: Roster) {
+    this.listings = new Batcher<undefined, ReadonlyMap<string, unknown>>(Number.POSITIVE_INFINITY, async (waiters) => {
+      const alive = await roster.list();
+      return waiters.map(() => alive);
+    });
+  }
+
+  /** A session joins the roster before it takes anything, and the roster is read last, so a missing one has ended. */
+  async sweep(partition: Partition): Promise<void> {
+    const { sessions } = (await partition.upkeep({ op: "sessions" })).result;
+    if (!sessions) return;
+    const alive = await this.listings.add(undefined);
+    for (const session of sessions.filter((id) => !alive.has(id))) {
+      for (let more = true; more; ) more = (await partition.upkeep({ op: "evict", session })).result.more;
+    }
+  }
+}

@@ -1,0 +1,157 @@
+import { WarrenError } from "../errors.js";
+import type { QueueDefinition } from "../model/definitions.js";
+import type { Horizon, TransferFacts } from "../queues/admin-operations.js";
+import { QueuedMessage } from "../queues/frames.js";
+import type { PeekPage, PeekPosition, QueueStatistics, StoredConsumer } from "../queues/inspect-operations.js";
+import type { Partition } from "../queues/partition.js";
+import type { Partitions } from "../queues/partitions.js";
+import type { Queues } from "./queues.js";
+
+const PEEK_PAGE = 100;
+const CONSUMER_PAGE = 500;
+
+export interface ConsumerState extends Omit<StoredConsumer, "info"> {
+  /** As given when subscribing. */
+  readonly labels: Readonly<Record<string, unknown>>;
+}
+
+export interface PeekedMessage {
+  readonly message: QueuedMessage;
+  readonly state: "ready" | "key_blocked" | "retrying" | "delayed";
+  /** For a retrying or delayed message, in milliseconds since 1970. */
+  readonly dueAt?: number;
+}
+
+export interface TransferOptions {
+  /** Default: all that are ready when the work starts. */
+  readonly limit?: number;
+  /** Called with the count so far. */
+  readonly onProgress?: (count: number) => void;
+  /** Stops after the batch under way. */
+  readonly signal?: AbortSignal;
+}
+
+const STATES: Record<NonNullable<PeekPage["messages"]>[number]["holder"], PeekedMessage["state"]> = {
+  fresh: "ready",
+  returned: "ready",
+  blocked: "key_blocked",
+  waiting: "retrying",
+  delayed: "delayed",
+};
+
+/** Counts, shows, moves and removes what a vhost's queues hold. */
+export class Contents {
+  constructor(
+    private readonly queues: Queues,
+    private readonly partitions: Partitions,
+    private readonly emptyOutbox: (partition: Partition) => Promise<void>,
+  ) {}
+
+  /** Exact and current; undefined if the queue is gone. Calls made together are batched. */
+  async statistics(queue: QueueDefinition): Promise<QueueStatistics | undefined> {
+    return (await this.partitions.of(queue.id).inspect({ op: "statistics", queue: queue.id })) || undefined;
+  }
+
+  /** In order of arrival. Calls made together are batched. */
+  async consumers(queue: QueueDefinition): Promise<ConsumerState[]> {
+    const consumers: ConsumerState[] = [];
+    for (let offset = 0; consumers.length === offset; offset += CONSUMER_PAGE) {
+      const request = { op: "consumers", queue: queue.id, offset, count: CONSUMER_PAGE } as const;
+      const page = await this.partitions.of(queue.id).inspect(request);
+      for (const { info, ...consumer } of (page ? page.consumers : undefined) ?? []) {
+        consumers.push({ ...consumer, labels: JSON.parse(info) });
+      }
+    }
+    return consumers;
+  }
+
+  /** Removes every message that no consumer holds, delayed and retrying ones too, and returns how many. */
+  async purge(name: string, connection?: string): Promise<number> {
+    const { definition, partition } = await this.queues.locate(name, connection);
+    let count = 0;
+    let horizon: Horizon | undefined;
+    do {
+      const result = await partition.administer({ op: "purge", queue: definition.id, horizon });
+      if (result.status !== "ok") throw await this.queues.gone(definition);
+      count += result.count;
+      horizon = result.horizon;
+    } while (horizon);
+    return count;
+  }
+
+  /** A paused queue takes messages and settlements, and delivers nothing. */
+  async setPaused(name: string, paused: boolean): Promise<void> {
+    const { definition, partition } = await this.queues.locate(name);
+    const result = await partition.administer({ op: "pause", queue: definition.id, paused });
+    if (result.status !== "ok") throw await this.queues.gone(definition);
+  }
+
+  /**
+   * Yields up to `limit` of the messages that no consumer holds, without touching them: those that are ready or
+   * retrying, or with `delayed` those that are not due yet, soonest first.
+   */
+  async *peek(name: string, options: { limit: number; delayed?: boolean }): AsyncGenerator<PeekedMessage> {
+    const { definition, partition } = await this.queues.locate(name);
+    let after: PeekPosition | undefined;
+    for (let seen = 0; seen < options.limit; ) {
+      const page = { queue: definition.id, count: Math.min(PEEK_PAGE, options.limit - seen) };
+      const { result, attachments } = await partition.peek(
+        options.delayed ? { op: "peekDelayed", offset: seen, ...page } : { op: "peek", after, ...page },
+      );
+      if (!result) throw await this.queues.gone(definition);
+      if (!result.messages) return;
+      for (const [index, { ref, holder, marks, position, dueAt }] of result.messages.entries()) {
+        const message = new QueuedMessage(attachments[index] as Buffer, 0, ref, marks);
+        if (message.isExternal) message.externalBody = await partition.readBody(result.bodyPrefix + ref);
+        after = position;
+        seen++;
+        if (message.isExternal && !message.externalBody) continue;
+        yield { message, state: STATES[holder], dueAt: dueAt === undefined ? undefined : Number(dueAt) };
+      }
+    }
+  }
+
+  /** Removes one ready, retrying or delayed message, by the ref that `peek` shows. */
+  async remove(name: string, ref: string): Promise<void> {
+    const { definition, partition } = await this.queues.locate(name);
+    const missing = new WarrenError("not_found", `no message '${ref}' in queue '${name}'`);
+    if (!/^(\d{1,16}-\d{1,16}(@\d{1,3})?|d[0-9a-f]{14})$/.test(ref)) throw missing;
+    const { status } = await partition.administer({ op: "remove", queue: definition.id, ref });
+    if (status === "no_queue") throw await this.queues.gone(definition);
+    if (status === "no_message") throw missing;
+    if (status === "held") throw new WarrenError("precondition_failed", `message '${ref}' is held by a consumer`);
+  }
+
+  /** Moves ready messages to the end of another queue. An interruption neither loses nor doubles any. */
+  async move(name: string, target: string, options: TransferOptions = {}): Promise<number> {
+    const { definition } = await this.queues.check(target);
+    return this.transfer(name, { reason: "moved", queue: definition.name }, options);
+  }
+
+  /** Sends dead letters back to the queues that they last died in. One whose queue is gone goes to the end of this. */
+  replay(name: string, options: TransferOptions = {}): Promise<number> {
+    return this.transfer(name, { reason: "moved", replay: true }, options);
+  }
+
+  private async transfer(name: string, facts: TransferFacts, options: TransferOptions): Promise<number> {
+    const { limit = Number.MAX_SAFE_INTEGER, onProgress, signal } = options;
+    const { definition, partition } = await this.queues.locate(name);
+    let count = 0;
+    let horizon: Horizon | undefined;
+    do {
+      const result = await partition.administer({
+        op: "transfer",
+        queue: definition.id,
+        count: limit - count,
+        facts,
+        horizon,
+      });
+      if (result.status !== "ok") throw await this.queues.gone(definition);
+      await this.emptyOutbox(partition);
+      count += result.count;
+      horizon = result.horizon;
+      onProgress?.(count);
+    } while (horizon && count < limit && !signal?.aborted);
+    return count;
+  }
+}

@@ -1,0 +1,35 @@
+// Takes definitions out of a draft, with all that cannot outlive them.
+import type { Draft } from "../catalog/draft.js";
+import type { Definitions, End } from "./definitions.js";
+import { BINDINGS, type BindingRecord, EXCHANGES, type ExchangeRecord, QUEUES, type QueueRecord } from "./records.js";
+
+export function hasBindings(definitions: Definitions, draft: Draft, exchange: string): boolean {
+  return !definitions.bindingsAt(draft, `source:${exchange}`).next().done;
+}
+
+/** An auto-delete exchange goes with its last binding. */
+export function removeBindings(definitions: Definitions, draft: Draft, bindings: [string, BindingRecord][]): void {
+  for (const [key] of bindings) draft.delete(BINDINGS, key);
+  for (const source of new Set(bindings.map(([, binding]) => binding.source))) {
+    if (draft.get<ExchangeRecord>(EXCHANGES, source)?.autoDelete && !hasBindings(definitions, draft, source)) {
+      removeExchange(definitions, draft, source);
+    }
+  }
+}
+
+function removeBindingsAt(definitions: Definitions, draft: Draft, end: End): void {
+  removeBindings(definitions, draft, [...definitions.bindingsAt(draft, end)]);
+}
+
+export function removeExchange(definitions: Definitions, draft: Draft, name: string): void {
+  draft.delete(EXCHANGES, name);
+  removeBindingsAt(definitions, draft, `source:${name}`);
+  removeBindingsAt(definitions, draft, `exchange:${name}`);
+}
+
+/** Leaves a later queue of the same name alone. */
+export function removeQueue(definitions: Definitions, draft: Draft, queue: { id: string; name: string }): void {
+  if (draft.get<QueueRecord>(QUEUES, queue.name)?.id !== queue.id) return;
+  draft.delete(QUEUES, queue.name);
+  removeBindingsAt(definitions, draft, `queue:${queue.name}`);
+}

@@ -1,0 +1,74 @@
+import { Catalog } from "../catalog/catalog.js";
+import { vhostCatalogKeys } from "../keys.js";
+import type { Logger } from "../logger.js";
+import type { Message } from "../message/envelope.js";
+import { Parcel } from "../message/parcel.js";
+import { Publisher, type PublisherOptions } from "../publishing/publisher.js";
+import { Sorter } from "../publishing/sorter.js";
+import type { Partition } from "../queues/partition.js";
+import type { Partitions } from "../queues/partitions.js";
+import type { Store } from "../redis/store.js";
+import type { Replies } from "../session/replies.js";
+import type { Session } from "../session/session.js";
+import { Bindings } from "./bindings.js";
+import { Contents } from "./contents.js";
+import { Definitions } from "./definitions.js";
+import { Exchanges } from "./exchanges.js";
+import { Policies } from "./policies.js";
+import { Queues } from "./queues.js";
+import { VhostRules } from "./vhost-rules.js";
+
+/** What the vhosts of a process share. */
+export interface Services {
+  readonly store: Store;
+  readonly system: Catalog;
+  readonly partitions: Partitions;
+  readonly session: Session;
+  readonly replies: Replies;
+  readonly logger: Logger;
+  emptyOutbox(partition: Partition): Promise<void>;
+}
+
+export class Vhost {
+  /** A cached copy: call `refresh` before reading it. */
+  readonly definitions: Definitions;
+  readonly exchanges: Exchanges;
+  readonly queues: Queues;
+  readonly bindings: Bindings;
+  readonly policies: Policies;
+  readonly contents: Contents;
+  readonly logger: Logger;
+  private readonly sorter: Sorter;
+
+  constructor(
+    readonly name: string,
+    { store, system, partitions, session, replies, logger, emptyOutbox }: Services,
+  ) {
+    this.definitions = new Definitions(name, new Catalog(store, vhostCatalogKeys(name)));
+    this.exchanges = new Exchanges(this.definitions);
+    this.queues = new Queues(this.definitions, partitions, session, new VhostRules(system, name));
+    this.bindings = new Bindings(this.definitions);
+    this.policies = new Policies(this.definitions, this.queues, partitions.all[0] as Partition);
+    this.contents = new Contents(this.queues, partitions, emptyOutbox);
+    this.logger = logger;
+    this.sorter = new Sorter(this.definitions, partitions, replies);
+  }
+
+  refresh(): Promise<void> {
+    return this.definitions.catalog.refresh();
+  }
+
+  publisher(options: PublisherOptions = {}): Publisher {
+    return new Publisher(this.sorter, options);
+  }
+
+  /** The queues that the message would go to. */
+  async route(message: Message): Promise<string[]> {
+    const { definitions } = this;
+    const parcel = new Parcel(message);
+    await this.refresh();
+    if (!definitions.exchanges.has(message.exchange)) throw definitions.missing("exchange", message.exchange);
+    const names = definitions.router.route(message.exchange, message.routingKey, parcel);
+    return names.filter((name) => definitions.queues.has(name));
+  }
+}

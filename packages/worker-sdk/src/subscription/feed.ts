@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Frame, hasCode, type QueuedMessage } from "@warrenmq/core";
+
+const FETCH_AHEAD_BYTES = 16 * 1024 * 1024;
+const FETCH_RETRY_MS = 200;
+
+export interface FeedTarget {
+  /** Returns false to pause the feed. */
+  deliver(delivery: QueuedMessage): boolean;
+  readBody(key: string): Promise<Buffer | undefined>;
+  /** The delivery's body is gone, so it has been taken from this subscription. */
+  onVanished(delivery: QueuedMessage): void;
+  /** A frame has been passed on, and no longer takes up the window. */
+  onConsumed(cost: number): void;
+}
+
+/** Passes deliveries on in order, as fast as they are taken, fetching large bodies on the way. */
+export class Feed {
+  private frames: Frame[] = [];
+  /** The next delivery's place in the first frame. */
+  private position = 0;
+  private isPaused = false;
+  private isPumping = false;
+  private fetching: Promise<void> | undefined;
+
+  constructor(private readonly target: FeedTarget) {}
+
+  get bufferedCost(): number {
+    return this.frames.reduce((cost, { head }) => cost + head.cost, 0);
+  }
+
+  push(frame: Frame): void {
+    this.frames.push(frame);
+    this.pump();
+  }
+
+  pause(): void {
+    this.isPaused = true;
+  }
+
+  resume(): void {
+    this.isPaused = false;
+    this.pump();
+  }
+
+  /** Resolves once the feed is waiting for nothing but more frames or `resume`. */
+  async settled(): Promise<void> {
+    while (this.fetching) await this.fetching;
+  }
+
+  /** Takes out all that has not been passed on. */
+  clear(): QueuedMessage[] {
+    const { frames, position } = this;
+    this.frames = [];
+    this.position = 0;
+    for (const { head } of frames) this.target.onConsumed(head.cost);
+    return frames.flatMap(({ deliveries }) => deliveries).slice(position);
+  }
+
+  private pump(): void {
+    if (this.isPumping) return;
+    this.isPumping = true;
+    try {
+      for (let frame = this.frames[0]; frame && !this.fetching; frame = this.frames[0]) {
+        const delivery = frame.deliveries[this.position];
+        if (!delivery) {
+          this.frames.shift();
+          this.position = 0;
+          this.target.onConsumed(frame.head.cost);
+        } else if (this.isPaused) {
+          return;
+        } else if (delivery.isExternal && !delivery.externalBody) {
+          this.fetching = this.fetchBodies();
+        } else {
+          this.position++;
+          if (!this.target.deliver(delivery)) this.isPaused = true;
+        }
+      }
+    } finally {
+      this.isPumping = false;
+    }
+  }
+
+  private async fetchBodies(): Promise<void> {
+    const fetches: Promise<void>[] = [];
+    let bytes = 0;
+    for (const [index, { head, deliveries }] of this.frames.entries()) {
+      for (const delivery of index === 0 ? deliveries.slice(this.position) : deliveries) {
+        if (!delivery.isExternal || delivery.externalBody || bytes >= FETCH_AHEAD_BYTES) continue;
+        bytes += delivery.bodySize;
+        fetches.push(this.fetchBody(delivery, head.bodyPrefix + delivery.ref));
+      }
+    }
+    try {
+      await Promise.all(fetches);
+    } catch (error) {
+      if (hasCode(error, "closed")) this.clear();
+      else await sleep(FETCH_RETRY_MS);
+    }
+    this.fetching = undefined;
+    this.pump();
+  }
+
+  private async fetchBody(delivery: QueuedMessage, key: string): Promise<void> {
+    const body = await this.target.readBody(key);
+    if (!body) this.target.onVanished(delivery);
+    delivery.externalBody = body ?? Buffer.alloc(0);
+  }
+}

@@ -1,0 +1,289 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type Frame,
+  hasCode,
+  type Logger,
+  type QueueDefinition,
+  type QueueLocation,
+  type Verdict,
+  type Vhost,
+  WarrenError,
+} from "@warrenmq/core";
+import { Feed } from "./feed.js";
+import { Membership } from "./membership.js";
+import type { Delivery, Ending, SubscriptionOptions } from "./options.js";
+
+const RETRY_MS = 200;
+const RELEASE: Verdict = { verdict: "release" };
+
+interface Task {
+  run(): Promise<void>;
+  reject(error: unknown): void;
+}
+
+/**
+ * One consumer of one queue: the loop that the SDK and the gateway share. It rides out reconnects and failovers by
+ * itself. A delivery that was lost on the way comes again, and settling the lost one changes nothing.
+ */
+export class Subscription {
+  readonly queue: QueueDefinition;
+  private readonly membership: Membership;
+  private readonly feed: Feed;
+  private readonly logger: Logger;
+  private readonly tasks: Task[] = [];
+  private readonly pulled: Delivery[] = [];
+  private isRunning = false;
+  private isCancelled = false;
+  private cancelling: Promise<void> | undefined;
+  private isQueueGone = false;
+  private hasOpened = false;
+
+  private constructor(
+    private readonly vhost: Vhost,
+    { definition, partition }: QueueLocation,
+    private readonly options: SubscriptionOptions,
+  ) {
+    this.queue = definition;
+    this.logger = vhost.logger;
+    this.membership = new Membership(partition.inbox, definition.id, options, {
+      onFrame: (frame) => this.onFrame(frame),
+      onWork: () => this.wake(),
+      onQueueGone: () => this.end({ reason: "deleted" }),
+      bufferedCost: () => this.feed.bufferedCost,
+    });
+    const { ledger } = this.membership;
+    const { sink } = options;
+    this.feed = new Feed({
+      deliver: (delivery) =>
+        !ledger.holds(delivery) || (sink ? sink.deliver(delivery) : this.pulled.push(delivery) > 0),
+      readBody: (key) => partition.readBody(key),
+      onVanished: (delivery) => {
+        if (ledger.disown(delivery)) this.membership.onDisrupted();
+      },
+      onConsumed: (cost) => this.membership.free(cost),
+    });
+  }
+
+  /** The sink hears nothing until the caller has called `resume`. */
+  static async open(vhost: Vhost, options: SubscriptionOptions): Promise<Subscription> {
+    const subscription = new Subscription(vhost, await vhost.queues.locate(options.queue, options.connection), options);
+    await subscription.start();
+    return subscription;
+  }
+
+  /** Deliveries received and not settled, including those that the sink has not taken yet. */
+  get unsettled(): number {
+    return this.membership.ledger.heldCount;
+  }
+
+  /** It has been closed, has been cancelled and has settled everything, or the broker has ended it. */
+  get isOver(): boolean {
+    return this.membership.state === "over";
+  }
+
+  /** False once the delivery is settled, or has been taken from this subscription. */
+  holds(delivery: Delivery): boolean {
+    return this.membership.ledger.holds(delivery);
+  }
+
+  ack(delivery: Delivery): void {
+    if (this.membership.ledger.settle(delivery)) this.wake();
+  }
+
+  settle(delivery: Delivery, verdict: Verdict): void {
+    if (this.membership.ledger.settle(delivery, verdict)) this.wake();
+  }
+
+  /** Starts deliveries to the sink, at first and after it has pushed back. */
+  resume(): void {
+    this.feed.resume();
+  }
+
+  /** In force once a later `flush` resolves. */
+  setPrefetch(prefetch: number): void {
+    if (this.isCancelled || prefetch === this.membership.prefetch) return;
+    this.membership.prefetch = prefetch;
+    this.membership.onPoll();
+  }
+
+  /** Records that only this delivery is being handled, so that it is the one to blame if the process dies. */
+  isolate(delivery: Delivery | undefined): Promise<void> {
+    this.membership.isolated = delivery?.ref;
+    this.membership.hasNews = true;
+    return this.flush();
+  }
+
+  /** Resolves once Redis has every settlement made so far, and all that it had sent by then has been offered. */
+  flush(): Promise<void> {
+    return this.whenInStep(() => this.catchUp());
+  }
+
+  /** The next ready message and the count left behind it, for a subscription without a sink. */
+  async get(): Promise<{ delivery: Delivery; ready: number } | undefined> {
+    for (;;) {
+      const result = await this.whenInStep(async () => {
+        const pull = this.isOver ? undefined : await this.membership.ask("pull");
+        await this.catchUp();
+        return pull;
+      });
+      const delivery = this.pulled.shift();
+      if (delivery) return { delivery, ready: result?.ready ?? 0 };
+      if (this.isQueueGone) throw await this.vhost.queues.gone(this.queue);
+      if (this.isOver) throw new WarrenError("closed", `The subscription to queue '${this.queue.name}' has ended`);
+      if (result?.outcome === "empty") return undefined;
+    }
+  }
+
+  /**
+   * Stops deliveries at once, and hands back those that the sink has not seen. The others can still be settled, and
+   * the subscription closes itself after the last of them.
+   */
+  cancel(): Promise<void> {
+    this.isCancelled = true;
+    this.membership.prefetch = 0;
+    this.releaseUnseen();
+    this.cancelling ??= this.stopConsuming();
+    return this.cancelling;
+  }
+
+  /** Cancels, sends the settlements made so far, and returns what is left to the queue, flagged redelivered. */
+  async close(): Promise<void> {
+    try {
+      await this.cancel();
+      await this.whenInStep(() => this.membership.leave());
+      await this.forgetDeletedQueue();
+    } finally {
+      this.membership.forget("over");
+    }
+  }
+
+  private async start(): Promise<void> {
+    if (this.options.sink) this.feed.pause();
+    this.isRunning = true;
+    try {
+      if (await this.membership.join()) {
+        const resource = this.vhost.definitions.describe("queue", this.queue.name);
+        throw new WarrenError("access_refused", `${resource} in exclusive use`);
+      }
+      if (this.isQueueGone) throw await this.vhost.queues.gone(this.queue);
+    } catch (error) {
+      this.membership.forget("over");
+      throw error;
+    }
+    this.hasOpened = true;
+    this.isRunning = false;
+    this.wake();
+  }
+
+  private async stopConsuming(): Promise<void> {
+    const { membership } = this;
+    for (let isDone = !this.options.sink; !isDone && !this.isOver; ) {
+      await this.whenInStep(async () => {
+        const result = this.isOver ? undefined : await membership.ask("cancel");
+        if (result?.closed) membership.forget("over");
+        isDone = result !== undefined;
+        await membership.caughtUp();
+      });
+    }
+    await this.flush();
+    await this.forgetDeletedQueue();
+  }
+
+  /** An auto-delete queue must be gone from the definitions too by the time its last cancel returns. */
+  private async forgetDeletedQueue(): Promise<void> {
+    if (this.isQueueGone && this.queue.autoDelete) await this.vhost.queues.forget(this.queue);
+  }
+
+  private async catchUp(): Promise<void> {
+    await this.membership.caughtUp();
+    await this.feed.settled();
+  }
+
+  private onFrame(frame: Frame): void {
+    const { ended, timeoutMs = 0 } = frame.head;
+    if (ended) {
+      this.end(ended === "timeout" ? { reason: ended, timeoutMs } : { reason: ended });
+    } else if (this.isCancelled) {
+      for (const delivery of frame.deliveries) this.settle(delivery, RELEASE);
+    } else {
+      this.feed.push(frame);
+    }
+  }
+
+  private releaseUnseen(): void {
+    for (const delivery of this.feed.clear()) this.settle(delivery, RELEASE);
+  }
+
+  private end(ending: Ending): void {
+    this.isQueueGone ||= ending.reason === "deleted";
+    if (this.isOver) return;
+    this.membership.forget("over");
+    this.feed.clear();
+    if (this.hasOpened && (!this.isCancelled || ending.reason === "timeout")) this.options.sink?.ended(ending);
+  }
+
+  /** Runs `work` in its turn, after Redis has the settlements made so far. */
+  private whenInStep<Result>(work: () => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.tasks.push({ run: async () => resolve(await work()), reject });
+      this.wake();
+    });
+  }
+
+  private wake(): void {
+    if (this.isRunning) return;
+    this.isRunning = true;
+    void this.run();
+  }
+
+  private get hasWork(): boolean {
+    const { state, hasNews, ledger } = this.membership;
+    return this.tasks.length > 0 || (state !== "over" && (state !== "in_step" || hasNews || ledger.callsNeeded > 0));
+  }
+
+  private async run(): Promise<void> {
+    while (this.hasWork) {
+      const task = this.tasks.shift();
+      try {
+        await this.getInStep();
+        if (task) await task.run();
+        else if (this.isSpent) await this.membership.leave();
+      } catch (error) {
+        for (const failed of [task, ...this.tasks.splice(0)]) failed?.reject(error);
+        await this.recover(error);
+      }
+    }
+    this.isRunning = false;
+  }
+
+  private get isSpent(): boolean {
+    return this.isCancelled && this.unsettled === 0 && this.membership.ledger.callsNeeded === 0;
+  }
+
+  private async getInStep(): Promise<void> {
+    const { membership } = this;
+    const callsNeeded = (): number => Math.max(membership.ledger.callsNeeded, Number(membership.hasNews));
+    for (let calls = callsNeeded(); !this.isOver && (calls > 0 || membership.state !== "in_step"); ) {
+      if (membership.state === "in_step") {
+        await membership.settle();
+        calls--;
+        continue;
+      }
+      if (membership.state === "stale") await membership.resynchronise();
+      else if (this.isCancelled) membership.forget("over");
+      // Its own former self may not have been cleared away yet.
+      else if (await membership.join()) await sleep(RETRY_MS);
+      calls = callsNeeded();
+    }
+  }
+
+  private async recover(error: unknown): Promise<void> {
+    if (hasCode(error, "closed")) {
+      this.membership.forget("over");
+      return;
+    }
+    this.logger.warn({ err: error, queue: this.queue.name }, "A consumer cannot reach Redis, and keeps trying");
+    this.membership.onDisrupted();
+    await sleep(RETRY_MS);
+  }
+}
