@@ -79,7 +79,7 @@ function Dispatch.run(queue)
   return false
 end
 
--- Delivers one message to a subscription that asked for it. Returns "delivered", "empty", or "again" if the budget ran out.
+-- Delivers one message on request. Returns "delivered", "empty", or "again" if the budget ran out.
 function Dispatch.one(queue, subscription)
   while Throttle.allowance(queue) > 0 do
     if not hasBudget() then

@@ -52,7 +52,7 @@ export async function callPartition<Result>(
     const head = [session, ticket?.lane ?? "", ticket?.sequence ?? 0, link.token, link.promotion, json];
     const ahead = sendFirst?.(link);
     const evaluation = link.evaluate(script, [keys.gate], [...head, ...envelopes]);
-    return ahead ? (await Promise.all([ahead, evaluation]))[1] : evaluation;
+    return sendFirst ? (await Promise.all([ahead, evaluation]))[1] : evaluation;
   });
   const [result, frames, attachments] = reply as [Buffer, Buffer[][], Buffer[]];
   return { result: JSON.parse(result.toString()), frames, attachments };

@@ -45,7 +45,7 @@ export class Feed {
 
   /** Resolves once the feed is waiting for nothing but more frames or `resume`. */
   async settled(): Promise<void> {
-    while (this.fetching) await this.fetching;
+    while (this.fetching !== undefined) await this.fetching;
   }
 
   /** Takes out all that has not been passed on. */
