@@ -1,1 +1,1 @@
-export {};
+export { runMqctl } from "./program.js";

@@ -63,3 +63,18 @@ export {
 } from "./wire/properties.js";
 export { Reader } from "./wire/reader.js";
 export { MAX_SHORT_STRING_BYTES, Writer } from "./wire/writer.js";
+export { AccessControl, hasRole, isLoopback, type Role } from "./admin/access-control.js";
+export { Admin, type ProcessRow, type Status } from "./admin/admin.js";
+export { checkConnectionLimits, reportClients } from "./admin/clients.js";
+export { MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "./admin/definitions/file.js";
+export type { ImportReport } from "./admin/definitions/import.js";
+export { examine } from "./admin/doctor.js";
+export { payloadToJson, propertiesFromJson, propertiesToJson, tableToJson } from "./admin/json.js";
+export { hashPassword } from "./admin/passwords.js";
+export { UnknownUserError } from "./admin/records.js";
+export type { RouteTrace } from "./admin/topology.js";
+export type { UserChanges } from "./admin/users.js";
+export { VERSION } from "./admin/version.js";
+export type { PermissionKind, VhostAccess } from "./admin/vhost-access.js";
+export type { VhostChanges } from "./admin/vhosts.js";
+export { compilePattern } from "./rules/pattern.js";

@@ -61,3 +61,14 @@ export function policyOf(row: PolicyRow): Policy {
   const { name, pattern, priority, definition } = row;
   return { name, pattern, priority, definition, applyTo: row["apply-to"] as Policy["applyTo"] };
 }
+
+/** Without the named limit, or without any. */
+export function withoutLimit<Limits extends object>(limits: Limits, name: string | undefined): Partial<Limits> {
+  return Object.fromEntries(Object.entries(limits).filter(([key]) => key !== (name ?? key))) as Partial<Limits>;
+}
+
+/** Tags may come one by one or with commas between them. */
+export function splitTags(tags: readonly string[]): string[] {
+  const split = tags.flatMap((text) => text.split(",").map((tag) => tag.trim()));
+  return [...new Set(split)].filter(Boolean);
+}

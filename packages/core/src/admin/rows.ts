@@ -56,6 +56,8 @@ export interface ExchangeRow {
   readonly internal: boolean;
   readonly arguments: Arguments;
   readonly policy: string | null;
+  /** From the argument or the policy. */
+  readonly alternate_exchange: string | null;
 }
 
 export interface BindingRow {
@@ -90,9 +92,17 @@ export interface QueueRow extends QueueDefinitionRow {
   readonly messages: number;
   readonly messages_ready: number;
   readonly messages_unacknowledged: number;
-  /** Waiting for a delay or a retry to fall due. */
+  /** Published with a delay that has not passed. */
   readonly messages_delayed: number;
-  readonly message_bytes: number;
+  /** Sitting out a retry delay. */
+  readonly messages_retrying: number;
+  /** Ready, and known to be waiting for an earlier message of their ordering key. */
+  readonly messages_key_blocked: number;
+  readonly message_bytes_ready: number;
+  /** Totals since the queue was declared. */
+  readonly message_stats: Readonly<
+    Record<"publish" | "deliver_get" | "ack" | "redeliver" | "dead_letter" | "deduplicate", number>
+  >;
   readonly consumers: number;
   readonly oldest_message_age_ms: number | null;
 }

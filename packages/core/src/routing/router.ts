@@ -17,7 +17,7 @@ interface CompiledExchange {
   readonly alternate: string | undefined;
 }
 
-function createMatcher(definition: ExchangeDefinition): Matcher {
+export function createMatcher(definition: ExchangeDefinition): Matcher {
   switch (routingTypeOf(definition)) {
     case "direct":
       return new DirectMatcher();
@@ -32,7 +32,7 @@ function createMatcher(definition: ExchangeDefinition): Matcher {
   }
 }
 
-function matchKeys({ matcher }: CompiledExchange, routingKey: string, message: Routable): Route {
+export function matchKeys(matcher: Matcher, routingKey: string, message: Routable): Route {
   if (message.extraKeys.length === 0 || !matcher.readsExtraKeys) return matcher.match(routingKey, message);
   return mergeRoutes([routingKey, ...message.extraKeys].map((key) => matcher.match(key, message)));
 }
@@ -101,7 +101,7 @@ export class Router {
   #step(name: string, routingKey: string, message: Routable): Route {
     const exchange = this.#exchanges.get(name);
     if (!exchange) return NOWHERE;
-    const route = matchKeys(exchange, routingKey, message);
+    const route = matchKeys(exchange.matcher, routingKey, message);
     if (exchange.alternate === undefined || route.queues.length > 0 || route.exchanges.length > 0) return route;
     return { queues: route.queues, exchanges: [exchange.alternate] };
   }

@@ -6,6 +6,7 @@ export type Pattern = (name: string) => boolean;
 
 const MAX_PATTERN_LENGTH = 4096;
 const MAX_CACHED_PATTERNS = 4096;
+const MAX_REMEMBERED_NAMES = 128;
 /** Backtracking over two repetitions is at worst cubic in a name's 255 bytes. */
 const MAX_BACKTRACKING_REPETITIONS = 2;
 
@@ -16,6 +17,20 @@ function compileLinear(source: string): Pattern {
   const { RE2JS } = createRequire(import.meta.url)("re2js") as typeof import("re2js");
   const expression = RE2JS.compile(source);
   return (name) => expression.test(name);
+}
+
+/** Permissions are checked on every publish, mostly for the same few names. */
+function remembering(pattern: Pattern): Pattern {
+  const verdicts = new Map<string, boolean>();
+  return (name) => {
+    let verdict = verdicts.get(name);
+    if (verdict === undefined) {
+      if (verdicts.size >= MAX_REMEMBERED_NAMES) verdicts.clear();
+      verdict = pattern(name);
+      verdicts.set(name, verdict);
+    }
+    return verdict;
+  };
 }
 
 /** RE2 has no lookaround, which operators use to say "all but". Such a pattern runs here if it cannot blow up. */
@@ -45,7 +60,7 @@ export function compilePattern(source: string): Pattern {
   }
   try {
     if (source === ".*" || source === "") pattern = () => true;
-    else pattern = /\(\?<?[!=]/.test(source) ? compileLookaround(source) : compileLinear(source);
+    else pattern = remembering(/\(\?<?[!=]/.test(source) ? compileLookaround(source) : compileLinear(source));
   } catch (cause) {
     const reason = (cause as Error).message;
     throw new WarrenError("invalid_argument", `invalid regular expression '${source}': ${reason}`, { cause });

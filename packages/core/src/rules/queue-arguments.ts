@@ -68,7 +68,7 @@ export function assertSameQueue(vhost: string, current: QueueDefinition, wanted:
   assertSameValue(resource, "x-queue-type", queueTypeOf(current), queueTypeOf(wanted));
 }
 
-function resolve(key: OptionKey, queue: Declaration, policy: Policy | undefined): unknown {
+function resolve(key: string, queue: Declaration, policy: Policy | undefined): unknown {
   const option = QUEUE_OPTIONS.get(key);
   const own = optionValueOf(queue.arguments.get(`x-${key}`));
   const applies = option?.policy && (option.onlyFor ?? queueTypeOf(queue)) === queueTypeOf(queue);
@@ -80,6 +80,18 @@ function resolve(key: OptionKey, queue: Declaration, policy: Policy | undefined)
   // The one place where RabbitMQ lets a policy overrule an argument.
   if (key === "overflow" && queueTypeOf(queue) === "quorum") return imposed ?? own;
   return own ?? imposed;
+}
+
+/** The options that the arguments and the policy set, by key, without those that change nothing. */
+export function optionsInForce(queue: Declaration, policy: Policy | undefined): Record<string, unknown> {
+  const inForce: Record<string, unknown> = {};
+  const named = [...queue.arguments.keys()].map((name) => name.slice("x-".length));
+  for (const key of [...named, ...Object.keys(policy?.definition ?? {})]) {
+    const option = QUEUE_OPTIONS.get(key);
+    const value = option && !option.inert ? resolve(key, queue, policy) : undefined;
+    if (value !== undefined) inForce[key] = value;
+  }
+  return inForce;
 }
 
 /** Expects a queue and a policy that passed their checks. */

@@ -1,5 +1,5 @@
 import { WarrenError } from "../../errors.js";
-import { invalid } from "../checks.js";
+import { invalid, splitTags } from "../checks.js";
 
 type Json = Readonly<Record<string, unknown>>;
 
@@ -73,8 +73,8 @@ export class Entry {
   tags(name: string): string[] | undefined {
     const value = this.raw(name);
     if (value === undefined) return undefined;
-    const tags = typeof value === "string" ? value.split(",") : this.list(name);
-    return tags.map((tag) => (this.#expect(name, "a string", tag) as string).trim()).filter(Boolean);
+    const tags = typeof value === "string" ? [value] : this.list(name);
+    return splitTags(tags.map((tag) => this.#expect(name, "a string", tag) as string));
   }
 
   #expect(name: string, kind: string, value: unknown): unknown {

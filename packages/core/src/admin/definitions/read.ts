@@ -255,6 +255,7 @@ class DefinitionsReader {
   #declaration(entry: Entry, kind: string): Pick<QueueDefinition, "name" | "durable" | "autoDelete"> {
     const name = entry.text("name");
     if (kind === "queue" || name !== "") checkName(kind, name);
+    if (/[\r\n]/.test(name)) throw invalid("a name cannot hold a line break");
     return { name, durable: entry.flag("durable", true), autoDelete: entry.flag("auto_delete", false) };
   }
 

@@ -1,0 +1,134 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { examine, hasCode, type NodeReport, type ProcessRow, type Status, VERSION } from "@warrenmq/core";
+import { type Command, type Context, command, option } from "../command.js";
+import { EXIT, Failure } from "../failure.js";
+import { integer } from "../input.js";
+import { mebibytes } from "../output/text.js";
+
+const STARTUP_POLL_MS = 100;
+const DEPLOYMENTS = { single: "one node", sentinel: "Sentinel", cluster: "Cluster" } as const;
+
+function section(title: string, lines: readonly string[]): string[] {
+  return ["", title, "", ...(lines.length > 0 ? lines : ["(none)"])];
+}
+
+function describeNode(node: NodeReport): string[] {
+  if (node.error !== undefined) return [`${node.address}: down (${node.error})`];
+  const limit = node.maxMemoryBytes > 0 ? `of ${mebibytes(node.maxMemoryBytes)}` : "and no limit";
+  const slots = node.slots.length > 0 ? `, slots ${node.slots.map((range) => range.join("-")).join(" ")}` : "";
+  return [
+    `${node.address}: ${node.server} ${node.version}, up ${node.uptimeSeconds} s, ` +
+      `${mebibytes(node.usedMemoryBytes)} used ${limit}${slots}`,
+    ...node.replicas.map((replica) => `  replica ${replica.address}: ${replica.inSync ? "in sync" : "not in sync"}`),
+  ];
+}
+
+function describeDurability({ strict, minReplicas }: Status["durability"]): string {
+  return `${strict ? "strict" : "relaxed"}${minReplicas === undefined ? "" : `, at least ${minReplicas} replicas`}`;
+}
+
+async function printStatus({ print, admin }: Context, banner: string): Promise<void> {
+  print.banner(banner);
+  const status = await (await admin()).status();
+  // The list of processes may itself be on the node that is down.
+  const isWhole = status.nodes.every((node) => node.error === undefined);
+  const processes = isWhole ? await (await admin()).processes() : undefined;
+  const named = (role: ProcessRow["role"]): string[] =>
+    processes?.filter((row) => row.role === role).map((row) => `${row.node} (${row.name})`) ?? ["(unknown)"];
+  const problems = examine(status).filter((finding) => finding.level === "problem");
+  print.result(
+    { ...status, alarms: problems, processes },
+    `Warren version: ${status.version}`,
+    `Redis: ${DEPLOYMENTS[status.deployment]}`,
+    `Durability: ${describeDurability(status.durability)}`,
+    `Virtual hosts: ${status.totals.vhosts}`,
+    `Users: ${status.totals.users}`,
+    ...section("Redis primaries", status.nodes.flatMap(describeNode)),
+    ...section("Servers", named("server")),
+    ...section("Workers", named("worker")),
+    ...section("Alarms", problems.map((problem) => `${problem.detail}. ${problem.remedy}`)),
+  );
+}
+
+async function isServing({ admin }: Context): Promise<boolean> {
+  try {
+    const [processes, nodes] = [await (await admin()).processes(), await (await admin()).clients.nodes()];
+    return processes.some(({ role, node }) => role === "server" && nodes.includes(node));
+  } catch (error) {
+    if (hasCode(error, "unavailable")) return false;
+    throw error;
+  }
+}
+
+export const healthCommands: readonly Command[] = [
+  command({
+    usage: "status",
+    summary: "Show Redis's nodes, Warren's processes and any alarms",
+    run: (context) => printStatus(context, "Status of Warren ..."),
+  }),
+  command({
+    usage: "cluster_status",
+    summary: "The same as status, since every node is asked",
+    run: (context) => printStatus(context, "Cluster status of Warren ..."),
+  }),
+  command({
+    usage: "doctor",
+    summary: "Check persistence, eviction, memory and replicas, and print each remedy",
+    details: "It exits with 78 if it finds a problem, and with 0 if it has only warnings.",
+    async run({ print, admin }) {
+      const findings = await (await admin()).doctor();
+      const lines = findings.flatMap(({ level, check, detail, remedy }) => [
+        `${level.padEnd(8)} ${check.padEnd(12)} ${detail}`,
+        ...(remedy ? [`${"".padEnd(21)} ${remedy}`] : []),
+      ]);
+      print.result(findings, ...lines);
+      const problems = findings.filter((finding) => finding.level === "problem");
+      if (problems.length > 0) throw new Failure(EXIT.config, `Problems found: ${problems.length}`);
+    },
+  }),
+  command<{ minReplicas?: number | "default" }>({
+    usage: "set_durability [mode]",
+    summary: "Choose strict or relaxed durability, or how many replicas must hold a write",
+    details:
+      "strict, the default, refuses a Redis that could lose confirmed messages. relaxed accepts it.\n" +
+      "What you leave out stays as it is.",
+    options: [
+      option("--min-replicas <n>", 'the fewest replicas, or "default": 1 under Sentinel, else 0', (text) =>
+        text === "default" ? text : integer(0)(text),
+      ),
+    ],
+    async run({ print, broker, options: { minReplicas } }, mode?: string) {
+      if (mode === undefined ? minReplicas === undefined : mode !== "strict" && mode !== "relaxed") {
+        throw new Failure(EXIT.usage, "Give strict or relaxed, or --min-replicas.");
+      }
+      const current = (await broker()).store.durability;
+      const durability = {
+        strict: mode === undefined ? current.strict : mode === "strict",
+        minReplicas: minReplicas === "default" ? undefined : (minReplicas ?? current.minReplicas),
+      };
+      print.banner(`Setting durability to ${describeDurability(durability)} ...`);
+      await (await broker()).setDurability(durability);
+    },
+  }),
+  command({
+    usage: "ping",
+    summary: "Succeed if every Redis primary answers",
+    async run({ print, admin }) {
+      const down = (await (await admin()).status()).nodes.filter((node) => node.error !== undefined);
+      if (down.length > 0) throw new Failure(EXIT.unavailable, down.flatMap(describeNode).join("; "));
+      print.result({ result: "ok" }, "Ping succeeded");
+    },
+  }),
+  command({
+    usage: "await_startup",
+    summary: "Wait until a warren server takes connections",
+    async run(context) {
+      while (!(await isServing(context))) await sleep(STARTUP_POLL_MS, undefined, { signal: context.signal });
+    },
+  }),
+  command({
+    usage: "version",
+    summary: "Print mqctl's version",
+    run: async ({ print }) => print.result({ version: VERSION }, VERSION),
+  }),
+];

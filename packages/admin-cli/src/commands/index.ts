@@ -1,0 +1,22 @@
+import type { Command } from "../command.js";
+import { clientCommands } from "./clients.js";
+import { definitionCommands } from "./definitions.js";
+import { healthCommands } from "./health.js";
+import { messageCommands } from "./messages.js";
+import { permissionCommands } from "./permissions.js";
+import { topologyCommands } from "./topology.js";
+import { userCommands } from "./users.js";
+import { policyCommands, vhostCommands } from "./vhosts.js";
+
+/** Every command, under its heading in `mqctl help`. */
+export const COMMANDS: Readonly<Record<string, readonly Command[]>> = {
+  "Queues and exchanges": topologyCommands,
+  Messages: messageCommands,
+  Connections: clientCommands,
+  Policies: policyCommands,
+  "Virtual hosts": vhostCommands,
+  Users: userCommands,
+  Permissions: permissionCommands,
+  Definitions: definitionCommands,
+  Health: healthCommands,
+};

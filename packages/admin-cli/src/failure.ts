@@ -1,0 +1,43 @@
+import { type ErrorCode, UnknownUserError, WarrenError } from "@warrenmq/core";
+
+/** The sysexits.h codes, which rabbitmqctl uses too. */
+export const EXIT = {
+  usage: 64,
+  data: 65,
+  noUser: 67,
+  unavailable: 69,
+  software: 70,
+  temporary: 75,
+  refused: 77,
+  config: 78,
+} as const;
+
+export type ExitCodes = Partial<Record<ErrorCode, number>>;
+
+const BY_ERROR: ExitCodes = {
+  not_found: EXIT.data,
+  malformed: EXIT.data,
+  already_exists: EXIT.software,
+  timeout: EXIT.temporary,
+  blocked: EXIT.temporary,
+  outcome_unknown: EXIT.temporary,
+  access_refused: EXIT.refused,
+  unsafe_redis: EXIT.config,
+};
+
+/** Ends a command with a message and an exit code of its own. */
+export class Failure extends Error {
+  constructor(
+    readonly exitCode: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function exitCodeOf(error: unknown, overrides: ExitCodes = {}): number {
+  if (error instanceof Failure) return error.exitCode;
+  if (error instanceof UnknownUserError) return EXIT.noUser;
+  if (error instanceof WarrenError) return overrides[error.code] ?? BY_ERROR[error.code] ?? EXIT.unavailable;
+  return EXIT.software;
+}
