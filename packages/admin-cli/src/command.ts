@@ -67,7 +67,10 @@ export function listing<Options = unknown>(definition: Listing<Options>): Comman
       const named = [...new Set(args.flatMap((text) => text.split(",")).filter(Boolean))];
       const unknown = named.filter((name) => !known.includes(name));
       if (unknown.length > 0) {
-        throw new Failure(EXIT.usage, `Info key(s) ${unknown.join()} are not supported. Choose from: ${known.join(" ")}`);
+        throw new Failure(
+          EXIT.usage,
+          `Info key(s) ${unknown.join()} are not supported. Choose from: ${known.join(" ")}`,
+        );
       }
       const columns = named.length > 0 ? named : definition.defaults;
       for (const banner of definition.banners(context)) context.print.banner(banner);

@@ -51,7 +51,10 @@ export async function execute(
 
   let timer: NodeJS.Timeout | undefined;
   const timedOut = new Promise<never>((_, reject) => {
-    const failure = new Failure(EXIT.temporary, `Timed out after ${timeoutMs / 1000} seconds. Allow more with --timeout.`);
+    const failure = new Failure(
+      EXIT.temporary,
+      `Timed out after ${timeoutMs / 1000} seconds. Allow more with --timeout.`,
+    );
     if (!command.interruptible) timer = setTimeout(reject, timeoutMs, failure);
     else if (options.timeout !== undefined) timer = setTimeout(() => stopping.abort(), timeoutMs);
   });

@@ -1,5 +1,5 @@
 import { DEFAULT_URL } from "@warrenmq/core";
-import { Command as Program, CommanderError, InvalidArgumentError, Option } from "commander";
+import { CommanderError, InvalidArgumentError, Option, Command as Program } from "commander";
 import { ERLANG_ONLY } from "./commands/erlang-only.js";
 import { COMMANDS } from "./commands/index.js";
 import { execute, type GlobalOptions, type OnInterrupt } from "./execute.js";

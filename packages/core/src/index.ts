@@ -1,3 +1,12 @@
+export { AccessControl, hasRole, isLoopback, type Role } from "./admin/access-control.js";
+export { Admin, type ProcessRow, type Status } from "./admin/admin.js";
+export { checkConnectionLimits, reportClients } from "./admin/clients.js";
+export { MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "./admin/definitions/file.js";
+export type { ImportReport } from "./admin/definitions/import.js";
+export { examine } from "./admin/doctor.js";
+export { payloadToJson, propertiesFromJson, propertiesToJson, tableToJson } from "./admin/json.js";
+export { hashPassword } from "./admin/passwords.js";
+export { UnknownUserError } from "./admin/records.js";
 export type {
   Arguments,
   BindingRow,
@@ -18,6 +27,11 @@ export type {
   VhostLimits,
   VhostRow,
 } from "./admin/rows.js";
+export type { RouteTrace } from "./admin/topology.js";
+export type { UserChanges } from "./admin/users.js";
+export { VERSION } from "./admin/version.js";
+export type { PermissionKind, VhostAccess } from "./admin/vhost-access.js";
+export type { VhostChanges } from "./admin/vhosts.js";
 export { Broker, type BrokerOptions, DEFAULT_URL } from "./broker.js";
 export type { Catalog } from "./catalog/catalog.js";
 export type { Draft } from "./catalog/draft.js";
@@ -42,6 +56,7 @@ export type { Inbox, Receiver } from "./queues/inbox.js";
 export type { QueueStatistics } from "./queues/inspect-operations.js";
 export { randomToken } from "./random.js";
 export type { Alarm, Durability, NodeReport } from "./redis/store.js";
+export { compilePattern } from "./rules/pattern.js";
 export { queueTypeOf } from "./rules/queue-arguments.js";
 export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";
 export type { ConsumerState, PeekedMessage } from "./vhost/contents.js";
@@ -63,18 +78,3 @@ export {
 } from "./wire/properties.js";
 export { Reader } from "./wire/reader.js";
 export { MAX_SHORT_STRING_BYTES, Writer } from "./wire/writer.js";
-export { AccessControl, hasRole, isLoopback, type Role } from "./admin/access-control.js";
-export { Admin, type ProcessRow, type Status } from "./admin/admin.js";
-export { checkConnectionLimits, reportClients } from "./admin/clients.js";
-export { MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "./admin/definitions/file.js";
-export type { ImportReport } from "./admin/definitions/import.js";
-export { examine } from "./admin/doctor.js";
-export { payloadToJson, propertiesFromJson, propertiesToJson, tableToJson } from "./admin/json.js";
-export { hashPassword } from "./admin/passwords.js";
-export { UnknownUserError } from "./admin/records.js";
-export type { RouteTrace } from "./admin/topology.js";
-export type { UserChanges } from "./admin/users.js";
-export { VERSION } from "./admin/version.js";
-export type { PermissionKind, VhostAccess } from "./admin/vhost-access.js";
-export type { VhostChanges } from "./admin/vhosts.js";
-export { compilePattern } from "./rules/pattern.js";

@@ -46,7 +46,10 @@ async function printStatus({ print, admin }: Context, banner: string): Promise<v
     ...section("Redis primaries", status.nodes.flatMap(describeNode)),
     ...section("Servers", named("server")),
     ...section("Workers", named("worker")),
-    ...section("Alarms", problems.map((problem) => `${problem.detail}. ${problem.remedy}`)),
+    ...section(
+      "Alarms",
+      problems.map((problem) => `${problem.detail}. ${problem.remedy}`),
+    ),
   );
 }
 

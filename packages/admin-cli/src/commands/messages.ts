@@ -1,22 +1,30 @@
 import { isUtf8 } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
 import {
-  editProperties,
-  tableFromPlain,
   decodeProperties,
+  editProperties,
   encodeProperties,
   MAX_BODY_BYTES,
   type PeekedMessage,
-
   propertiesFromJson,
   propertiesToJson,
+  tableFromPlain,
   type Vhost,
 } from "@warrenmq/core";
 import { type Command, type Context, command, option } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
 import { integer, parseJsonObject, readInput } from "../input.js";
 
-const PEEK_COLUMNS = ["ref", "state", "exchange", "routing_key", "properties", "payload_bytes", "payload_encoding", "payload"];
+const PEEK_COLUMNS = [
+  "ref",
+  "state",
+  "exchange",
+  "routing_key",
+  "properties",
+  "payload_bytes",
+  "payload_encoding",
+  "payload",
+];
 const DELAYED_COLUMNS = ["ref", "due_at", ...PEEK_COLUMNS.slice(2)];
 const LIMIT = option("--limit <n>", "at most this many (default: all that are ready at the start)", integer(1));
 const PEEK_OPTIONS = [
@@ -102,7 +110,9 @@ export const messageCommands: readonly Command[] = [
     summary: 'Publish one message and wait for its confirm; "" is the default exchange',
     details: "Without the body argument it is read from standard input.",
     options: [
-      option("--properties <json>", 'such as {"content_type": "text/plain"}', (text) => parseJsonObject(text, "--properties")),
+      option("--properties <json>", 'such as {"content_type": "text/plain"}', (text) =>
+        parseJsonObject(text, "--properties"),
+      ),
       option("--headers <json>", "the headers", (text) => parseJsonObject(text, "--headers")),
       option("--delay <ms>", "deliver it no sooner than this", integer(0)),
     ],

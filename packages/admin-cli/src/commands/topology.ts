@@ -72,7 +72,9 @@ export const topologyCommands: readonly Command[] = [
     defaults: ["name", "messages"],
     others: [
       ...LIVE_COLUMNS,
-      ...`type durable auto_delete exclusive owner_pid arguments policy effective_policy_definition features`.split(" "),
+      ...`type durable auto_delete exclusive owner_pid arguments policy effective_policy_definition features`.split(
+        " ",
+      ),
     ],
     options: ["--online", "--local"].map((flag) => option(flag, "").hideHelp()),
     banners: ({ vhost, timeoutMs }) => [
@@ -144,7 +146,9 @@ export const topologyCommands: readonly Command[] = [
     usage: "declare_exchange <name>",
     summary: "Create an exchange, unless it exists with the same settings",
     options: [
-      option("--type <type>", "direct, fanout, topic, headers, x-consistent-hash or x-delayed-message").default("direct"),
+      option("--type <type>", "direct, fanout, topic, headers, x-consistent-hash or x-delayed-message").default(
+        "direct",
+      ),
       option("--internal", "only other exchanges may send to it").default(false),
       ...DECLARE_OPTIONS,
     ],
@@ -158,7 +162,10 @@ export const topologyCommands: readonly Command[] = [
   command<{ ifEmpty?: true; ifUnused?: true }>({
     usage: "delete_queue <name>",
     summary: "Delete a queue and its messages",
-    options: [option("-e, --if-empty", "only if it has no messages"), option("-u, --if-unused", "only if it has no consumers")],
+    options: [
+      option("-e, --if-empty", "only if it has no messages"),
+      option("-u, --if-unused", "only if it has no consumers"),
+    ],
     exitCodes: { not_found: EXIT.usage },
     async run({ print, admin, vhost, options: { ifEmpty, ifUnused } }, name) {
       const conditions = [ifEmpty && "if queue is empty ", ifUnused && "if queue is unused "].filter(Boolean);

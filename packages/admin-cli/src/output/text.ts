@@ -4,7 +4,10 @@ const SHORT_ESCAPES: Readonly<Record<string, string>> = { "\t": "\\t", "\n": "\\
 
 /** Shows control characters as escapes. These are JSON's own, so the result is still JSON if the text was. */
 export function printable(text: string): string {
-  return text.replace(CONTROLS, (sign) => SHORT_ESCAPES[sign] ?? `\\u${sign.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(
+    CONTROLS,
+    (sign) => SHORT_ESCAPES[sign] ?? `\\u${sign.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
 
 export function mebibytes(bytes: number): string {

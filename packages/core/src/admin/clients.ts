@@ -101,7 +101,11 @@ export async function checkConnectionLimits(broker: Broker, vhost: string, user:
   const userLimit = ceiling(broker.system.get<UserRecord>(USERS, user)?.limits["max-connections"]);
   if (!Number.isFinite(Math.min(vhostLimit, userLimit))) return;
   const counts = await ask<[inVhost: number, ofUser: number]>(broker, { ask: "count", vhost, user });
-  const total = (column: 0 | 1): number => Math.max(1, counts.reduce((sum, count) => sum + count[column], 0));
+  const total = (column: 0 | 1): number =>
+    Math.max(
+      1,
+      counts.reduce((sum, count) => sum + count[column], 0),
+    );
   if (total(0) > vhostLimit) {
     const refusal = `access to vhost '${vhost}' refused for user '${user}'`;
     throw new WarrenError("access_refused", `${refusal}: connection limit (${vhostLimit}) is reached`);
@@ -141,7 +145,10 @@ export class Clients {
     return ask<string>(this.broker, { ask: "node" });
   }
 
-  async #list<Row extends { name: string }>(kind: "connections" | "channels", filter: ConnectionFilter): Promise<Row[]> {
+  async #list<Row extends { name: string }>(
+    kind: "connections" | "channels",
+    filter: ConnectionFilter,
+  ): Promise<Row[]> {
     const rows: Row[][] = [];
     let after: Record<string, string> | undefined;
     do {

@@ -50,7 +50,8 @@ const memory: NodeCheck = ({ usedMemoryBytes, maxMemoryBytes, watermarkBytes }) 
   }
   const detail = `${mebibytes(usedMemoryBytes)} used, and publishers are blocked above ${mebibytes(watermarkBytes)}`;
   if (usedMemoryBytes < watermarkBytes * NEARLY_FULL) return ok(detail);
-  const remedy = "Consume or purge the largest queues (`mqctl list_queues name message_bytes_ready`), or raise maxmemory.";
+  const remedy =
+    "Consume or purge the largest queues (`mqctl list_queues name message_bytes_ready`), or raise maxmemory.";
   return { level: usedMemoryBytes > watermarkBytes ? "problem" : "warning", detail, remedy };
 };
 
@@ -60,7 +61,11 @@ const replicas: NodeCheck = (node, { deployment, durability }) => {
   const inSync = node.replicas.length - lagging.length;
   if (inSync < floor) {
     const remedy = `Bring a replica back, or run \`mqctl set_durability --min-replicas ${inSync}\`.`;
-    return { level: "problem", detail: `${inSync} in sync of the ${floor} required, so confirms are held back`, remedy };
+    return {
+      level: "problem",
+      detail: `${inSync} in sync of the ${floor} required, so confirms are held back`,
+      remedy,
+    };
   }
   if (lagging.length > 0) {
     const detail = `${lagging.map((replica) => replica.address).join(", ")} not in sync, so promotion would lose messages`;
@@ -87,7 +92,11 @@ function examineNode(node: NodeReport, installation: Installation): Finding[] {
 function examineSlots(nodes: readonly NodeReport[]): Verdict {
   const served = nodes.flatMap((node) => node.slots).reduce((sum, [first, last]) => sum + last - first + 1, 0);
   if (served === SLOT_COUNT) return ok(`all are served, by ${nodes.length} primaries`);
-  return { level: "problem", detail: `${SLOT_COUNT - served} have no primary`, remedy: "Run `redis-cli --cluster fix`." };
+  return {
+    level: "problem",
+    detail: `${SLOT_COUNT - served} have no primary`,
+    remedy: "Run `redis-cli --cluster fix`.",
+  };
 }
 
 /** A problem stops Warren or breaks a promise now. A warning is a risk that the operator may have chosen. */

@@ -21,7 +21,7 @@ export class LoginCache {
     const key = createHmac("sha256", this.#secret).update(attempt).digest("base64");
     if (this.#verified.has(key)) return true;
     const same = this.#waiting.get(key);
-    if (same) return same;
+    if (same !== undefined) return same;
     if (this.#waiting.size >= MAX_WAITING) {
       throw new WarrenError("blocked", `${MAX_WAITING} logins are waiting to be checked; try again shortly`);
     }

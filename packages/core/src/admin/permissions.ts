@@ -2,7 +2,15 @@ import type { Catalog } from "../catalog/catalog.js";
 import type { Draft } from "../catalog/draft.js";
 import { WarrenError } from "../errors.js";
 import { checkPermission, checkTopicPermission } from "./checks.js";
-import { grantKey, type Lookup, PERMISSIONS, requireUser, requireVhost, sortedBy, TOPIC_PERMISSIONS } from "./records.js";
+import {
+  grantKey,
+  type Lookup,
+  PERMISSIONS,
+  requireUser,
+  requireVhost,
+  sortedBy,
+  TOPIC_PERMISSIONS,
+} from "./records.js";
 import type { PermissionRow, TopicPermissionRow } from "./rows.js";
 
 interface GrantFilter {

@@ -1,16 +1,23 @@
 import type { Broker } from "../broker.js";
 import { WarrenError } from "../errors.js";
+import { Parcel } from "../message/parcel.js";
 import type { Binding } from "../model/definitions.js";
 import { type Trace, traceRoute } from "../routing/trace.js";
 import { alternateOf } from "../rules/exchange-arguments.js";
-import { Parcel } from "../message/parcel.js";
 import type { Vhost } from "../vhost/vhost.js";
 import { tableFromPlain } from "../wire/plain.js";
 import { encodeProperties } from "../wire/properties.js";
 import { checkName } from "./checks.js";
 import { sortedBy } from "./records.js";
 import type { Arguments, BindingRow, ConsumerRow, ExchangeRow, QueueDefinitionRow, QueueRow } from "./rows.js";
-import { bindingRow, consumerRow, exchangeRow, implicitBindingRow, queueDefinitionRow, queueRow } from "./topology-rows.js";
+import {
+  bindingRow,
+  consumerRow,
+  exchangeRow,
+  implicitBindingRow,
+  queueDefinitionRow,
+  queueRow,
+} from "./topology-rows.js";
 import { openVhosts } from "./vhosts.js";
 
 type QueueInput = Pick<QueueDefinitionRow, "vhost" | "name" | "durable" | "auto_delete" | "arguments">;
@@ -28,7 +35,12 @@ function bindingOf(row: BindingRow): Binding {
 }
 
 function declarationOf(row: QueueInput) {
-  return { name: row.name, durable: row.durable, autoDelete: row.auto_delete, arguments: tableFromPlain(row.arguments) };
+  return {
+    name: row.name,
+    durable: row.durable,
+    autoDelete: row.auto_delete,
+    arguments: tableFromPlain(row.arguments),
+  };
 }
 
 /** Queues, exchanges, bindings and consumers as rows. A listing without a vhost covers all of them. */
@@ -143,7 +155,11 @@ export class Topology {
   }
 
   /** Returns how many ready messages went with it. */
-  async deleteQueue(vhost: string, name: string, only: { ifUnused?: boolean; ifEmpty?: boolean } = {}): Promise<number> {
+  async deleteQueue(
+    vhost: string,
+    name: string,
+    only: { ifUnused?: boolean; ifEmpty?: boolean } = {},
+  ): Promise<number> {
     const { queues, definitions } = await this.broker.vhosts.open(vhost);
     const messages = await queues.delete(name, only);
     if (messages === undefined) throw definitions.missing("queue", name);

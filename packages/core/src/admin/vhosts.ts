@@ -17,7 +17,9 @@ export interface VhostChanges {
 export async function openVhosts(broker: Broker, name: string | undefined): Promise<Vhost[]> {
   await broker.system.refresh();
   if (name !== undefined) requireVhost(broker.system, name);
-  const vhosts = (name === undefined ? [...broker.vhosts.records.keys()].sort() : [name]).map((one) => broker.vhost(one));
+  const vhosts = (name === undefined ? [...broker.vhosts.records.keys()].sort() : [name]).map((one) =>
+    broker.vhost(one),
+  );
   await Promise.all(vhosts.map((vhost) => vhost.refresh()));
   return vhosts;
 }

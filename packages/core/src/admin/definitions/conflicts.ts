@@ -3,14 +3,21 @@ import type { ExchangeDefinition, QueueDefinition } from "../../model/definition
 import { assertSameExchange, checkBinding } from "../../rules/exchange-arguments.js";
 import { assertSameQueue, checkQueue, queueTypeOf } from "../../rules/queue-arguments.js";
 import { checkNotDefault } from "../../vhost/guards.js";
-import { fromPlain } from "../../wire/plain.js";
 import { EMPTY_TABLE } from "../../wire/field-table.js";
+import { fromPlain } from "../../wire/plain.js";
 import { ceiling, invalid } from "../checks.js";
 import { USERS } from "../records.js";
 import { at } from "./entry.js";
 import type { Definitions, Placed } from "./read.js";
 
-const BUILT_IN_EXCHANGES = { "amq.direct": "direct", "amq.fanout": "fanout", "amq.headers": "headers", "amq.match": "headers", "amq.rabbitmq.trace": "topic", "amq.topic": "topic" } as const;
+const BUILT_IN_EXCHANGES = {
+  "amq.direct": "direct",
+  "amq.fanout": "fanout",
+  "amq.headers": "headers",
+  "amq.match": "headers",
+  "amq.rabbitmq.trace": "topic",
+  "amq.topic": "topic",
+} as const;
 
 function withDefaultType(queue: Omit<QueueDefinition, "id">, type: string | undefined, existing?: QueueDefinition) {
   const isQuorum = type === "quorum" && (!existing || queueTypeOf(existing) === "quorum");
@@ -40,7 +47,9 @@ async function outlookOf(broker: Broker, name: string, file: Definitions): Promi
     return { ...settings, exchanges: new Map(exchanges), queues: new Map(queues) };
   }
   const flags = { durable: true, autoDelete: false, internal: false, arguments: EMPTY_TABLE };
-  const builtIn = Object.entries(BUILT_IN_EXCHANGES).map(([key, type]) => [key, { name: key, type, ...flags }] as const);
+  const builtIn = Object.entries(BUILT_IN_EXCHANGES).map(
+    ([key, type]) => [key, { name: key, type, ...flags }] as const,
+  );
   return defined && { ...settings, exchanges: new Map(builtIn), queues: new Map() };
 }
 

@@ -18,7 +18,10 @@ function pick<Row extends object>(rows: readonly Row[], fields: readonly (keyof 
 }
 
 /** In RabbitMQ's format. Exclusive queues and the standard exchanges are left out, as they are there. */
-export async function exportDefinitions(from: Sources, onlyVhost: string | undefined): Promise<Record<string, unknown>> {
+export async function exportDefinitions(
+  from: Sources,
+  onlyVhost: string | undefined,
+): Promise<Record<string, unknown>> {
   const [policies, exchanges, allQueues, bindings] = await Promise.all([
     from.policies.list(onlyVhost),
     from.topology.exchanges(onlyVhost),

@@ -19,7 +19,9 @@ export function parseDefinitionsFile(bytes: Buffer): unknown {
   if (bytes.length > MAX_DEFINITIONS_BYTES) {
     throw new WarrenError("invalid_argument", `the definitions are larger than ${MAX_DEFINITIONS_BYTES} bytes`);
   }
-  const { legacyHookDecode } = load("@exodus/bytes/encoding-lite.js") as typeof import("@exodus/bytes/encoding-lite.js");
+  const { legacyHookDecode } = load(
+    "@exodus/bytes/encoding-lite.js",
+  ) as typeof import("@exodus/bytes/encoding-lite.js");
   const { parse, printParseErrorCode } = load("jsonc-parser") as typeof import("jsonc-parser");
   const text = legacyHookDecode(bytes);
   const garbled = text.search(/[\uFFFD\0]/);

@@ -23,9 +23,14 @@ export interface ImportReport {
   readonly warnings: readonly string[];
 }
 
-async function inBatches<T>(items: readonly T[], act: (item: T) => Promise<unknown>, signal?: AbortSignal): Promise<void> {
+async function inBatches<T>(
+  items: readonly T[],
+  act: (item: T) => Promise<unknown>,
+  signal?: AbortSignal,
+): Promise<void> {
   for (let start = 0; start < items.length; start += ENTRIES_AT_ONCE) {
-    if (signal?.aborted) throw new WarrenError("outcome_unknown", "The import was interrupted. Run it again to finish.");
+    if (signal?.aborted)
+      throw new WarrenError("outcome_unknown", "The import was interrupted. Run it again to finish.");
     await Promise.all(items.slice(start, start + ENTRIES_AT_ONCE).map(act));
   }
 }
@@ -65,6 +70,9 @@ export async function importDefinitions(
   await checkConflicts(broker, file);
   if (!dryRun) await apply(broker, file, signal);
   const { warnings, topicPermissions, ...kinds } = file;
-  const counts = Object.entries({ ...kinds, topic_permissions: topicPermissions }).map(([kind, all]) => [kind, all.length]);
+  const counts = Object.entries({ ...kinds, topic_permissions: topicPermissions }).map(([kind, all]) => [
+    kind,
+    all.length,
+  ]);
   return { counts: Object.fromEntries(counts), warnings };
 }

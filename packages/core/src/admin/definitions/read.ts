@@ -66,11 +66,15 @@ const PREAMBLE: readonly string[] = [
 ];
 const CLUSTER_LABELS: readonly string[] = ["cluster_name", "cluster_tags", "internal_cluster_id"];
 
+/** An entry that is valid in RabbitMQ and that Warren cannot honour. It costs a warning, not the import. */
+class LeftOut extends Error {}
+
 function tableOf(plain: Arguments): FieldTable {
   const table = tableFromPlain(plain);
   encodeTable(table);
   JSON.stringify(plain, (name, value) => {
-    if (Number.isInteger(value) && !Number.isSafeInteger(value)) throw invalid(`'${name}' is too large to read exactly`);
+    if (Number.isInteger(value) && !Number.isSafeInteger(value))
+      throw invalid(`'${name}' is too large to read exactly`);
     return value;
   });
   return table;
@@ -132,8 +136,13 @@ class DefinitionsReader {
       this.#place = `${section}[${index}]${typeof name === "string" ? ` '${name.slice(0, 255)}'` : ""}`;
       at(this.#place, () => {
         const entry = new Entry(value);
-        read(entry);
-        for (const field of entry.unread) this.#warnOnce(`unknown field '${field}' in ${section} is ignored`);
+        try {
+          read(entry);
+          for (const field of entry.unread) this.#warnOnce(`unknown field '${field}' in ${section} is ignored`);
+        } catch (error) {
+          if (!(error instanceof LeftOut)) throw error;
+          this.#warn(`left out: ${error.message}`);
+        }
       });
     }
   }
@@ -158,9 +167,9 @@ class DefinitionsReader {
     list.push({ place: this.#place, vhost, value });
   }
 
-  #skip(vhost: string, kind: string, name: string, reason: string): void {
+  #skip(vhost: string, kind: string, name: string, reason: string): LeftOut {
     this.#skipped.add(JSON.stringify([vhost, kind, name]));
-    this.#warn(`left out with its bindings: ${reason}`);
+    return new LeftOut(`${reason}; its bindings are left out too`);
   }
 
   #user(entry: Entry): void {
@@ -195,7 +204,12 @@ class DefinitionsReader {
   }
 
   #grant(entry: Entry): Omit<PermissionRow, "configure"> {
-    return { user: entry.text("user"), vhost: entry.text("vhost"), write: entry.text("write"), read: entry.text("read") };
+    return {
+      user: entry.text("user"),
+      vhost: entry.text("vhost"),
+      write: entry.text("write"),
+      read: entry.text("read"),
+    };
   }
 
   #permission(entry: Entry): void {
@@ -212,15 +226,15 @@ class DefinitionsReader {
 
   #globalParameter(entry: Entry): void {
     entry.ignore("value");
-    if (!CLUSTER_LABELS.includes(entry.text("name"))) this.#warn("left out: Warren has no global parameters");
+    if (!CLUSTER_LABELS.includes(entry.text("name"))) throw new LeftOut("Warren has no global parameters");
   }
 
   #parameter(entry: Entry): void {
     const [vhost, component] = [this.#vhostOf(entry), entry.text("component")];
     entry.ignore("name", "value");
-    if (component !== "vhost-limits") this.#warn(`left out: Warren has no '${component}' parameters`);
-    else if (this.onlyVhost !== undefined) this.#warn("limits are left out of an import into one vhost");
-    else this.#add(this.result.limits, vhost, checkVhostLimits(entry.object("value")));
+    if (component !== "vhost-limits") throw new LeftOut(`Warren has no '${component}' parameters`);
+    if (this.onlyVhost !== undefined) throw new LeftOut("an import into one vhost does not set limits");
+    this.#add(this.result.limits, vhost, checkVhostLimits(entry.object("value")));
   }
 
   #policy(entry: Entry): void {
@@ -233,12 +247,12 @@ class DefinitionsReader {
       priority: entry.number("priority", 0),
       definition: Object.fromEntries(given.filter(([key]) => policyOption(key))),
     };
-    if (row["apply-to"] === "streams") return this.#warn("left out: Warren has no stream queues");
+    if (row["apply-to"] === "streams") throw new LeftOut("Warren has no stream queues");
     const unknown = given.map(([key]) => key).filter((key) => !policyOption(key));
     if (unknown.length > 0) {
-      const all = unknown.length === given.length;
-      this.#warn(`${all ? "left out" : "imported in part"}: Warren does not support ${unknown.join(", ")}`);
-      if (all) return;
+      const reason = `Warren does not support ${unknown.join(", ")}`;
+      if (unknown.length === given.length) throw new LeftOut(reason);
+      this.#warn(`imported in part: ${reason}`);
     }
     checkPolicy(policyOf(row));
     this.#noteInert(Object.keys(row.definition));
@@ -272,7 +286,7 @@ class DefinitionsReader {
     if (name === "" || name.startsWith("amq.")) return;
     // A plugin's type is left out, while a misspelt one is an error.
     if (type.startsWith("x-") && !EXCHANGE_TYPES.some((known) => known === type)) {
-      return this.#skip(vhost, "exchange", name, `Warren has no exchanges of type '${type}'`);
+      throw this.#skip(vhost, "exchange", name, `Warren has no exchanges of type '${type}'`);
     }
     this.#add(this.result.exchanges, vhost, checkExchange(vhost, exchange));
   }
@@ -283,10 +297,10 @@ class DefinitionsReader {
     const named = entry.optionalText("type");
     const type = given["x-queue-type"] ?? named;
     if (type === "stream" || type === "rabbit_mqtt_qos0_queue") {
-      return this.#skip(vhost, "queue", declaration.name, `Warren has no ${type} queues`);
+      throw this.#skip(vhost, "queue", declaration.name, `Warren has no ${type} queues`);
     }
     if (declaration.name.startsWith("amq.")) {
-      return this.#skip(vhost, "queue", declaration.name, "names that start with 'amq.' are the server's to give");
+      throw this.#skip(vhost, "queue", declaration.name, "names that start with 'amq.' are the server's to give");
     }
     const queue = { ...declaration, arguments: tableOf({ ...given, "x-queue-type": type }) };
     checkQueue(vhost, queue);
@@ -310,7 +324,7 @@ class DefinitionsReader {
     const skipped = (kind: string, name: string): boolean => this.#skipped.has(JSON.stringify([vhost, kind, name]));
     if (skipped("exchange", binding.source) || skipped(destinationType, binding.destination)) return;
     if (/^amq\.rabbitmq\.(log|event)$/.test(binding.source)) {
-      return this.#warn(`left out: Warren has no exchange '${binding.source}'`);
+      throw new LeftOut(`Warren has no exchange '${binding.source}'`);
     }
     if (binding.source === "" && binding.routingKey === binding.destination) return;
     this.#add(this.result.bindings, vhost, binding);
