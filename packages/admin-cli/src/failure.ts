@@ -12,7 +12,7 @@ export const EXIT = {
   config: 78,
 } as const;
 
-export type ExitCodes = Partial<Record<ErrorCode, number>>;
+export type ExitCodes = Partial<Record<ErrorCode | "no_user", number>>;
 
 const BY_ERROR: ExitCodes = {
   not_found: EXIT.data,
@@ -37,7 +37,7 @@ export class Failure extends Error {
 
 export function exitCodeOf(error: unknown, overrides: ExitCodes = {}): number {
   if (error instanceof Failure) return error.exitCode;
-  if (error instanceof UnknownUserError) return EXIT.noUser;
+  if (error instanceof UnknownUserError) return overrides.no_user ?? EXIT.noUser;
   if (error instanceof WarrenError) return overrides[error.code] ?? BY_ERROR[error.code] ?? EXIT.unavailable;
   return EXIT.software;
 }

@@ -3,7 +3,7 @@ import { CommanderError, InvalidArgumentError, Option, Command as Program } from
 import { ERLANG_ONLY } from "./commands/erlang-only.js";
 import { COMMANDS } from "./commands/index.js";
 import { execute, type GlobalOptions, type OnInterrupt } from "./execute.js";
-import { EXIT } from "./failure.js";
+import { EXIT, Failure } from "./failure.js";
 import { FORMATTERS } from "./output/formatters.js";
 import type { Streams } from "./output/printer.js";
 import { printable } from "./output/text.js";
@@ -32,6 +32,8 @@ function createProgram(streams: Streams): Program {
     .configureOutput({
       writeOut: (text) => streams.stdout.write(text),
       writeErr: (text) => streams.stderr.write(text.split("\n").map(printable).join("\n")),
+      // A misplaced URL is echoed, and it may hold a password.
+      outputError: (text, write) => write(text.replace(/\/\/.*@/, "//***@")),
     })
     .showHelpAfterError("See: mqctl help")
     .exitOverride()
@@ -49,6 +51,12 @@ export async function runMqctl(args: readonly string[], streams: Streams, onInte
     for (const command of commands) {
       const parser = program.command(command.usage).description(command.summary);
       parser.showHelpAfterError(`Usage: mqctl ${command.usage}\nSee: mqctl help ${parser.name()}`);
+      if (command.usage.includes("[password]")) {
+        const advice = "unknown option '***'. Put -- before a password that starts with a dash.";
+        parser.configureOutput({
+          outputError: (text, write) => write(text.replace(/unknown option .*/s, `${advice}\n`)),
+        });
+      }
       if (command.details) parser.addHelpText("after", `\n${command.details}`);
       for (const option of command.options ?? []) parser.addOption(option);
       parser.action(async () => {
@@ -66,7 +74,10 @@ export async function runMqctl(args: readonly string[], streams: Streams, onInte
     await program.parseAsync(args, { from: "user" });
     return exitCode;
   } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    return error.exitCode === 0 ? 0 : EXIT.usage;
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT.usage;
+    // An option's own parser refused its value.
+    if (!(error instanceof Failure)) throw error;
+    streams.stderr.write(`error: ${printable(error.message)}\n`);
+    return EXIT.usage;
   }
 }

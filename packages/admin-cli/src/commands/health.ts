@@ -12,10 +12,10 @@ function section(title: string, lines: readonly string[]): string[] {
   return ["", title, "", ...(lines.length > 0 ? lines : ["(none)"])];
 }
 
-function describeNode(node: NodeReport): string[] {
+function describeNode(node: NodeReport, isCluster = false): string[] {
   if (node.error !== undefined) return [`${node.address}: down (${node.error})`];
   const limit = node.maxMemoryBytes > 0 ? `of ${mebibytes(node.maxMemoryBytes)}` : "and no limit";
-  const slots = node.slots.length > 0 ? `, slots ${node.slots.map((range) => range.join("-")).join(" ")}` : "";
+  const slots = isCluster ? `, slots ${node.slots.map((range) => range.join("-")).join(" ")}` : "";
   return [
     `${node.address}: ${node.server} ${node.version}, up ${node.uptimeSeconds} s, ` +
       `${mebibytes(node.usedMemoryBytes)} used ${limit}${slots}`,
@@ -43,7 +43,10 @@ async function printStatus({ print, admin }: Context, banner: string): Promise<v
     `Durability: ${describeDurability(status.durability)}`,
     `Virtual hosts: ${status.totals.vhosts}`,
     `Users: ${status.totals.users}`,
-    ...section("Redis primaries", status.nodes.flatMap(describeNode)),
+    ...section(
+      "Redis primaries",
+      status.nodes.flatMap((node) => describeNode(node, status.deployment === "cluster")),
+    ),
     ...section("Servers", named("server")),
     ...section("Workers", named("worker")),
     ...section(
@@ -118,7 +121,7 @@ export const healthCommands: readonly Command[] = [
     summary: "Succeed if every Redis primary answers",
     async run({ print, admin }) {
       const down = (await (await admin()).status()).nodes.filter((node) => node.error !== undefined);
-      if (down.length > 0) throw new Failure(EXIT.unavailable, down.flatMap(describeNode).join("; "));
+      if (down.length > 0) throw new Failure(EXIT.unavailable, down.flatMap((node) => describeNode(node)).join("; "));
       print.result({ result: "ok" }, "Ping succeeded");
     },
   }),

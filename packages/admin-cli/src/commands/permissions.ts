@@ -46,6 +46,7 @@ export const permissionCommands: readonly Command[] = [
   command({
     usage: "list_user_permissions <user>",
     summary: "List what a user may do in each vhost",
+    exitCodes: { no_user: EXIT.unavailable },
     async run({ print, admin }, user) {
       print.banner(`Listing permissions for user "${user}" ...`);
       await print.table(["vhost", "configure", "write", "read"], await (await admin()).permissions.list({ user }));
@@ -88,7 +89,9 @@ export const permissionCommands: readonly Command[] = [
     summary: "List a user's routing key restrictions",
     async run({ print, admin }, user) {
       print.banner(`Listing topic permissions for user "${user}" ...`);
-      await print.table(["vhost", "exchange", "write", "read"], await (await admin()).permissions.listTopics({ user }));
+      const rows = await (await admin()).permissions.listTopics({ user });
+      // rabbitmqctl prints this one table without a header.
+      await print.table(["vhost", "exchange", "write", "read"], rows, { hasHeader: false });
     },
   }),
 ];

@@ -50,9 +50,9 @@ export class Printer {
     else for (const line of lines) this.line(line);
   }
 
-  async table(columns: readonly string[], rows: readonly object[]): Promise<void> {
+  async table(columns: readonly string[], rows: readonly object[], wanted = { hasHeader: true }): Promise<void> {
     const cells = rows.map((row) => columns.map((name) => cellOf((row as Record<string, unknown>)[name])));
-    const hasHeader = this.options.tableHeaders && !this.options.silent;
+    const hasHeader = wanted.hasHeader && this.options.tableHeaders && !this.options.silent;
     this.streams.stdout.write(await FORMATTERS[this.options.formatter]({ columns, rows: cells, hasHeader }));
   }
 

@@ -1,5 +1,5 @@
 import type { Broker } from "../../broker.js";
-import type { ExchangeDefinition, QueueDefinition } from "../../model/definitions.js";
+import type { Binding, ExchangeDefinition, QueueDefinition } from "../../model/definitions.js";
 import { assertSameExchange, checkBinding } from "../../rules/exchange-arguments.js";
 import { assertSameQueue, checkQueue, queueTypeOf } from "../../rules/queue-arguments.js";
 import { checkNotDefault } from "../../vhost/guards.js";
@@ -53,14 +53,26 @@ async function outlookOf(broker: Broker, name: string, file: Definitions): Promi
   return defined && { ...settings, exchanges: new Map(builtIn), queues: new Map() };
 }
 
-/** Throws for the first entry that refers to something missing, or clashes with the broker or an earlier entry. */
-export async function checkConflicts(broker: Broker, file: Definitions): Promise<void> {
+/** `rabbitmqctl export_definitions` leaves these out, yet keeps their bindings. */
+const NOT_EXPORTED = {
+  exchange: "rabbitmqctl does not export internal exchanges: declare it and import again, or export from the HTTP API",
+  queue: "rabbitmqctl does not export exclusive queues",
+};
+
+/**
+ * Throws for the first entry that refers to something missing, or clashes with the broker or an earlier entry.
+ * Returns the file without the bindings that RabbitMQ's own export left dangling.
+ */
+export async function checkConflicts(broker: Broker, file: Definitions): Promise<Definitions> {
   await broker.system.refresh();
   const outlooks = new Map<string, Outlook | undefined>();
-  const each = async <T>(entries: Placed<T>[], check: (value: T, outlook: Outlook, vhost: string) => void) => {
+  const each = async <T>(
+    entries: Placed<T>[],
+    check: (value: T, outlook: Outlook, vhost: string, place: string) => void,
+  ) => {
     for (const { place, vhost, value } of entries) {
       if (!outlooks.has(vhost)) outlooks.set(vhost, await outlookOf(broker, vhost, file));
-      at(place, () => check(value, found(outlooks.get(vhost), "vhost", vhost), vhost));
+      at(place, () => check(value, found(outlooks.get(vhost), "vhost", vhost), vhost, place));
     }
   };
   const users = new Set([...broker.system.section(USERS).keys(), ...file.users.map((user) => user.name)]);
@@ -86,13 +98,23 @@ export async function checkConflicts(broker: Broker, file: Definitions): Promise
     if (queues.size >= maxQueues) throw invalid(`the queue limit in vhost '${vhost}' (${maxQueues}) is reached`);
     queues.set(queue.name, { id: "", ...wanted });
   });
-  await each(file.bindings, (binding, { exchanges, queues }) => {
+  const bindings: Placed<Binding>[] = [];
+  const warnings = [...file.warnings];
+  await each(file.bindings, (binding, { exchanges, queues }, vhost, place) => {
     const { source, destination, destinationType } = binding;
     checkNotDefault(source);
     if (destinationType === "exchange") checkNotDefault(destination);
-    found((destinationType === "queue" ? queues : exchanges).has(destination), destinationType, destination);
+    const [kind, name] = exchanges.has(source) ? [destinationType, destination] : (["exchange", source] as const);
+    const exists = (kind === "queue" ? queues : exchanges).has(name);
+    if (!exists && file.isExport) {
+      warnings.push(`${place}: left out: there is no ${kind} '${name}' in vhost '${vhost}' (${NOT_EXPORTED[kind]})`);
+      return;
+    }
+    found(exists, kind, name);
     checkBinding(found(exchanges.get(source), "exchange", source), binding);
+    bindings.push({ place, vhost, value: binding });
   });
+  return { ...file, bindings, warnings };
 }
 
 function found<T>(value: T | false | undefined, kind: string, name: string): T {

@@ -65,11 +65,10 @@ export async function importDefinitions(
   onlyVhost: string | undefined,
   { dryRun, signal }: ImportOptions,
 ): Promise<ImportReport> {
-  const file = readDefinitions(document, onlyVhost);
   if (onlyVhost !== undefined) await broker.vhosts.open(onlyVhost);
-  await checkConflicts(broker, file);
+  const file = await checkConflicts(broker, readDefinitions(document, onlyVhost));
   if (!dryRun) await apply(broker, file, signal);
-  const { warnings, topicPermissions, ...kinds } = file;
+  const { warnings, isExport: _, topicPermissions, ...kinds } = file;
   const counts = Object.entries({ ...kinds, topic_permissions: topicPermissions }).map(([kind, all]) => [
     kind,
     all.length,

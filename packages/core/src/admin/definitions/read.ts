@@ -48,11 +48,12 @@ export interface Definitions {
   readonly bindings: Placed<Binding>[];
   /** What the file asks for and Warren leaves out. */
   readonly warnings: string[];
+  /** Whether RabbitMQ wrote the file. */
+  isExport: boolean;
 }
 
 /** Fields that describe the export, not the broker. */
 const PREAMBLE: readonly string[] = [
-  "rabbit_version",
   "rabbitmq_version",
   "product_name",
   "product_version",
@@ -93,6 +94,7 @@ class DefinitionsReader {
     queues: [],
     bindings: [],
     warnings: [],
+    isExport: false,
   };
   readonly #skipped = new Set<string>();
   readonly #warned = new Set<string>();
@@ -126,6 +128,7 @@ class DefinitionsReader {
       if (!outOfScope.includes(section)) this.#section(section, entries, read);
       else if (entries.length > 0) this.result.warnings.push(`${section}: left out of an import into one vhost`);
     }
+    this.result.isExport = root.raw("rabbit_version") !== undefined;
     root.ignore(...PREAMBLE);
     for (const name of root.unread) this.result.warnings.push(`${name}: unknown section, left out`);
   }
