@@ -41,13 +41,13 @@ async function orEmpty<Row>({ print }: Context, rows: Promise<Row[]>): Promise<R
   });
 }
 
-function queueCells(row: QueueDefinitionRow & Partial<QueueRow>): object {
-  const ageMs = row.oldest_message_age_ms;
-  return {
-    ...row,
-    arguments: argumentsCell(row.arguments),
-    oldest_message_age: typeof ageMs === "number" ? Math.floor(ageMs / 1000) : null,
-  };
+function queueCells(row: QueueDefinitionRow & Partial<QueueRow>, columns: readonly string[]): object {
+  const cells: Record<string, unknown> = {};
+  for (const name of columns) cells[name] = row[name as keyof QueueRow];
+  if ("arguments" in cells) cells.arguments = argumentsCell(row.arguments);
+  if (typeof row.oldest_message_age_ms === "number")
+    cells.oldest_message_age = Math.floor(row.oldest_message_age_ms / 1000);
+  return cells;
 }
 
 function bindingCommand(verb: "bind" | "unbind", usage: string, summary: string): Command {
@@ -83,9 +83,9 @@ export const topologyCommands: readonly Command[] = [
     ],
     async rows(context, columns) {
       const { topology } = await context.admin();
-      const rows = await orEmpty(context, topology.queueDefinitions(context.vhost));
       const isLive = columns.some((name) => name === "messages" || LIVE_COLUMNS.includes(name));
-      return (isLive ? await topology.withCounts(rows) : rows).map(queueCells);
+      const rows = isLive ? topology.queues(context.vhost) : topology.queueDefinitions(context.vhost);
+      return (await orEmpty<QueueDefinitionRow>(context, rows)).map((row) => queueCells(row, columns));
     },
   }),
   listing({

@@ -1,7 +1,9 @@
+import { setImmediate } from "node:timers/promises";
 import type { Broker } from "../broker.js";
 import { WarrenError } from "../errors.js";
 import { Parcel } from "../message/parcel.js";
 import type { Binding } from "../model/definitions.js";
+import type { QueueStatistics } from "../queues/inspect-operations.js";
 import { type Trace, traceRoute } from "../routing/trace.js";
 import { alternateOf } from "../rules/exchange-arguments.js";
 import type { Vhost } from "../vhost/vhost.js";
@@ -43,6 +45,10 @@ function declarationOf(row: QueueInput) {
   };
 }
 
+function counted(rows: readonly QueueDefinitionRow[], statistics: (QueueStatistics | undefined)[]): QueueRow[] {
+  return rows.flatMap((row, index) => (statistics[index] ? queueRow(row, statistics[index]) : []));
+}
+
 /** Queues, exchanges, bindings and consumers as rows. A listing without a vhost covers all of them. */
 export class Topology {
   constructor(private readonly broker: Broker) {}
@@ -76,17 +82,27 @@ export class Topology {
 
   /** Adds exact, current counts to rows from `queueDefinitions`. A queue that has gone meanwhile is left out. */
   async withCounts(rows: readonly QueueDefinitionRow[]): Promise<QueueRow[]> {
-    const counted = rows.map(async (row) => {
-      const { definitions, contents } = this.broker.vhost(row.vhost);
-      const queue = definitions.queues.get(row.name);
-      const statistics = queue && (await contents.statistics(queue));
-      return statistics ? [queueRow(row, statistics)] : [];
-    });
-    return (await Promise.all(counted)).flat();
+    const statistics = await Promise.all(
+      rows.map((row) => {
+        const { definitions, contents } = this.broker.vhost(row.vhost);
+        const queue = definitions.queues.get(row.name);
+        return queue && contents.statistics(queue);
+      }),
+    );
+    return counted(rows, statistics);
   }
 
   async queues(vhost?: string): Promise<QueueRow[]> {
-    return this.withCounts(await this.queueDefinitions(vhost));
+    const lists = (await openVhosts(this.broker, vhost)).map(async ({ definitions, contents }) => {
+      const queues = sortedBy(definitions.queues.values(), "name");
+      // The rows are built just after the requests have left, while Redis is counting.
+      const [statistics, rows] = await Promise.all([
+        Promise.all(queues.map((queue) => contents.statistics(queue))),
+        setImmediate().then(() => queues.map((queue) => queueDefinitionRow(definitions, queue))),
+      ]);
+      return counted(rows, statistics);
+    });
+    return (await Promise.all(lists)).flat();
   }
 
   async queue(vhost: string, name: string): Promise<QueueRow> {
