@@ -50,7 +50,14 @@ export type {
 } from "./model/definitions.js";
 export type { PublishOutcome } from "./publishing/publication.js";
 export { MAX_PUBLISH_TIMEOUT_MS, type Publisher } from "./publishing/publisher.js";
-export type { ConsumerOperations, PendingCursor, Refusal, Settlement, Verdict } from "./queues/consumer-operations.js";
+export type {
+  ConsumerOperations,
+  PendingCursor,
+  Refusal,
+  Settlement,
+  Settlements,
+  Verdict,
+} from "./queues/consumer-operations.js";
 export type { Frame, QueuedMessage } from "./queues/frames.js";
 export type { Inbox, Receiver } from "./queues/inbox.js";
 export type { QueueStatistics } from "./queues/inspect-operations.js";

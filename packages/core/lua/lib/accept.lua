@@ -1,14 +1,17 @@
 -- Offers a batch of messages to the queues of a partition, which may deduplicate or refuse them.
 --
--- Request: { targets = { { queue, messages? } }, bodies?, forced? }. `messages` lists positions among the envelopes,
--- counted from 1, and is left out for all of them. `bodies` maps a position to its staged large body, { key, uses }.
--- Result: { missingBody = true } and nothing stored, or { targets = { { gone = true } | { refused? } } }.
+-- Request: { targets = { { queue, envelopes } }, bodies?, forced? }. `envelopes` lists positions among the
+-- call's envelopes, counted from 1. `bodies` lists the large bodies that
+-- were staged, as { position, key, uses }. `forced` says, by position, which messages a full queue must not refuse.
+-- Result: { missingBody = true } and nothing stored, or { targets = { { gone = true } | { refused? } } }, where
+-- `refused` counts the target's messages from 0.
 local Call = require("call")
-local Envelope = require("envelope")
 local Enqueue = require("enqueue")
+local Envelope = require("envelope")
 local Flow = require("flow")
 local Keys = require("keys")
 local Outbox = require("outbox")
+local Pack = require("pack")
 local Properties = require("properties")
 local Queue = require("queue")
 local now = require("clock")
@@ -42,12 +45,26 @@ local function deadLetterRefused(queue, envelope, staged)
   end
 end
 
--- The message ids of the batch by position, and the set of those that the queue has seen within its window.
-local function recallIds(queue, positions)
-  local ids, present, seen = {}, {}, {}
+-- The envelopes at `positions`, and the position of each. With `singly`, packs are taken apart.
+local function gather(positions, singly)
+  local envelopes, origins = {}, {}
   for _, position in ipairs(positions) do
-    ids[position] = Properties.messageId(ARGV[OFFSET + position])
-    present[#present + 1] = ids[position]
+    local envelope = ARGV[OFFSET + position]
+    local members = singly and Pack.is(envelope) and Pack.count(envelope)
+    for member = 0, (members or 1) - 1 do
+      envelopes[#envelopes + 1] = members and Pack.slice(envelope, member, 1) or envelope
+      origins[#envelopes] = position
+    end
+  end
+  return envelopes, origins
+end
+
+-- The message id of each envelope, and the set of those that the queue has seen within its window.
+local function recallIds(queue, envelopes)
+  local ids, present, seen = {}, {}, {}
+  for index, envelope in ipairs(envelopes) do
+    ids[index] = Properties.messageId(envelope)
+    present[#present + 1] = ids[index]
   end
   if #present > 0 then
     for index, forgetAt in ipairs(redis.call("ZMSCORE", Keys.part(queue, "dedup"), unpack(present))) do
@@ -60,24 +77,24 @@ end
 local function offer(queue, positions, bodies, request)
   local state, settings = queue.state, queue.settings
   local write, guarded = Enqueue.writer(queue), refusesWhenFull(settings)
+  local deduplicates = settings.dedupWindowMs and not request.forwarded
+  local envelopes, origins = gather(positions, guarded or deduplicates or settings.orderedBy)
   local ids, seen, forgetAt
-  if settings.dedupWindowMs and not request.forwarded then
-    ids, seen = recallIds(queue, positions)
+  if deduplicates then
+    ids, seen = recallIds(queue, envelopes)
     forgetAt = string.format("%d", now + settings.dedupWindowMs)
   end
   local refused, remembered, stored = nil, {}, 0
-  for index = 1, #positions do
-    local position = positions[index]
-    local envelope, id = ARGV[OFFSET + position], ids and ids[position]
+  for index = 1, #envelopes do
+    local envelope, position, id = envelopes[index], origins[index], ids and ids[index]
     if id and seen[id] then
       state.deduplicated = state.deduplicated + 1
     elseif guarded and not (request.forced and request.forced[position]) and isFull(queue, envelope) then
       deadLetterRefused(queue, envelope, bodies[position])
       refused = refused or {}
-      refused[#refused + 1] = position
+      refused[#refused + 1] = index - 1
     else
-      write(envelope, bodies[position])
-      stored = stored + 1
+      stored = stored + write(envelope, bodies[position])
       if id then
         seen[id] = true
         remembered[#remembered + 1] = forgetAt
@@ -108,8 +125,7 @@ function Accept.batch(request, first)
   local results = {}
   for index, target in ipairs(request.targets) do
     local positions = {}
-    for place = 1, target.messages and #target.messages or #ARGV - OFFSET do
-      local position = target.messages and target.messages[place] or place
+    for _, position in ipairs(target.envelopes) do
       if position >= first then
         positions[#positions + 1] = position
       end

@@ -1,6 +1,7 @@
 -- Shares a queue's available messages among the consumers with free credit, in turn.
 local Budget = require("budget")
 local Deliver = require("deliver")
+local Handover = require("handover")
 local Queue = require("queue")
 local Throttle = require("throttle")
 local Turns = require("turns")
@@ -19,8 +20,8 @@ end
 -- Sizes are not known before a read, so the backlog's average stands in for them.
 local function fitting(queue, subscription)
   local average = queue.state.readyBytes / Queue.ready(queue)
-  local bytes = average > MOST_INLINE_BYTES and average / 8 or average
-  return math.ceil(math.min(subscription.room, Budget.deliveryBytes) / (bytes + Deliver.OVERHEAD_BYTES))
+  local bytes = average > MOST_INLINE_BYTES and average * Handover.EXTERNAL_WEIGHT or average
+  return math.ceil(math.min(subscription.room, Budget.deliveryBytes) / (bytes + Handover.OVERHEAD_BYTES))
 end
 
 -- Deals to `takers` for one round, or for as many as it takes if they are all there are.
@@ -42,7 +43,7 @@ local function deal(queue, takers, quota, oneRound)
       if delivered > 0 then
         lastServed = index
       else
-        -- All that was read had to wait for its key, so the turn is not used up.
+        -- What was read was unpacked or had to wait for its key, so the turn is not used up.
         index = index - 1
       end
     else

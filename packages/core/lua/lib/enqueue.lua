@@ -3,6 +3,7 @@ local Bodies = require("bodies")
 local Envelope = require("envelope")
 local Keys = require("keys")
 local Lanes = require("lanes")
+local Pack = require("pack")
 local Queue = require("queue")
 local now = require("clock")
 
@@ -31,7 +32,8 @@ local function delay(queue, envelope)
   return ref
 end
 
--- Returns a function that adds one message. `staged` is its large body, if it has one; `due` skips its delay.
+-- Returns a function that adds a message or pack, and returns the count of messages in it.
+-- `staged` is the message's large body, if it has one; `due` skips its delay.
 function Enqueue.writer(queue)
   local state, settings = queue.state, queue.settings
   -- Ids must rise even if the clock is set back.
@@ -42,7 +44,11 @@ function Enqueue.writer(queue)
 
   return function(envelope, staged, due)
     local flags, priority, size = unpackBytes(">xBBI4", envelope)
-    local ref
+    local ref, count
+    if flags ~= 0 and Pack.is(envelope) then
+      count = Pack.count(envelope)
+      priority, size = 0, Pack.bodyBytes(envelope, 0, count)
+    end
     if flags ~= 0 and not due and band(flags, Envelope.DELAY) ~= 0 then
       ref = delay(queue, envelope)
     else
@@ -54,10 +60,11 @@ function Enqueue.writer(queue)
         end
       end
       local id = redis.call("XADD", key, idPattern, "m", envelope)
-      lane.fresh = lane.fresh + 1
+      lane.fresh = lane.fresh + (count or 1)
       state.readyBytes = state.readyBytes + size
-      if flags == 0 then
-        return
+      if flags == 0 or count then
+        lane.packed = lane.packed + (count or 0)
+        return count or 1
       end
       ref = Lanes.ref(lane, id)
       local ttl = Envelope.ttl(envelope)
@@ -69,6 +76,7 @@ function Enqueue.writer(queue)
     if staged then
       Bodies.adopt(queue, ref, staged)
     end
+    return 1
   end
 end
 

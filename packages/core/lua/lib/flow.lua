@@ -1,7 +1,7 @@
 -- The two steps around every operation on a queue: catch up with the clock before it, and let messages move after it.
+local Browse = require("browse")
 local Budget = require("budget")
 local Dispatch = require("dispatch")
-local Messages = require("messages")
 local Outbox = require("outbox")
 local Queue = require("queue")
 local Timers = require("timers")
@@ -37,7 +37,7 @@ end
 local function dropHead(queue)
   local excess = Flow.excess(queue, 0, 0)
   while excess > 0 do
-    local messages = Messages.head(queue, Budget.page(excess))
+    local messages = Browse.head(queue, Budget.page(excess))
     if #messages == 0 then
       return Queue.wakeAt(queue, now)
     end

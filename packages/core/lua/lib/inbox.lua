@@ -11,7 +11,7 @@ local listening = {}
 local frames, open = {}, {}
 
 -- Joining envelopes costs a pass over their bytes, which pays off only for small ones.
-local JOIN_BELOW_BYTES = 512
+local JOIN_BELOW_BYTES = 640
 
 function Inbox.isReachable(session)
   if listening[session] == nil then
@@ -28,6 +28,7 @@ function Inbox.frameFor(subscription)
     frame = {
       session = subscription.session,
       head = { subscription = subscription.id, epoch = subscription.epoch, sequence = subscription.sequence, cost = 0 },
+      count = 0,
       refs = {},
       parts = { "" },
     }

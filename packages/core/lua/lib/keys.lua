@@ -18,15 +18,26 @@ function Keys.queue(queueId)
 end
 
 -- What a queue may keep beside its own hash, its lanes and its large bodies.
-Keys.queueParts =
-  { "subscriptions", "turns", "expiries", "retries", "delays", "delayed", "dedup", "locks", "keyOf", "blocked" }
+Keys.queueParts = {
+  "subscriptions",
+  "turns",
+  "expiries",
+  "retries",
+  "delays",
+  "delayed",
+  "dedup",
+  "locks",
+  "keyOf",
+  "blocked",
+  "packs",
+}
 
 function Keys.part(queue, name)
   return queue.key .. ":" .. name
 end
 
-function Keys.lane(queue, priority)
-  return queue.key .. ":" .. priority
+function Keys.lane(queue, name)
+  return queue.key .. ":" .. name
 end
 
 function Keys.body(queue, ref)

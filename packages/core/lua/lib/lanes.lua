@@ -1,64 +1,126 @@
--- A lane is one stream with one consumer group; a queue has one for each priority that it has seen.
+-- A lane is one stream with one consumer group; a queue has one for each priority that it has seen, and a loose lane
+-- for the members of unpacked packs (see packs.lua), which belong to priority 0.
 --
 -- A message is named by its ref: the entry id, followed by "@<priority>" above priority 0. The id's time is when the
--- message was enqueued.
+-- message was enqueued. A pack's member has the id that it would get in the loose lane, followed by "@p".
 local Keys = require("keys")
 
-local Lanes = { GROUP = "g" }
+-- The loose lane sorts just ahead of lane 0, whose unread entries are all newer than its own.
+local Lanes = { GROUP = "g", LOOSE = 0.5, IDS_PER_PACK = 32 }
 
-local GROUP = Lanes.GROUP
+local GROUP, LOOSE, IDS_PER_PACK = Lanes.GROUP, Lanes.LOOSE, Lanes.IDS_PER_PACK
+
+local function nameOf(priority)
+  return priority == LOOSE and "p" or priority
+end
 
 function Lanes.key(queue, lane)
-  return Keys.lane(queue, lane.priority)
+  return Keys.lane(queue, nameOf(lane.priority))
+end
+
+function Lanes.find(queue, priority)
+  for _, lane in ipairs(queue.state.lanes) do
+    if lane.priority == priority then
+      return lane
+    end
+  end
 end
 
 -- Finds or creates the lane, keeping the list in order of falling priority.
 function Lanes.open(queue, priority)
-  local lanes = queue.state.lanes
-  local index = 1
-  while lanes[index] and lanes[index].priority > priority do
-    index = index + 1
+  local lane = Lanes.find(queue, priority)
+  if not lane then
+    -- `packed` counts those of the fresh messages that are in packs, and `open` the packs that have been read.
+    lane = { priority = priority, fresh = 0, returned = 0, cursor = "0-0", packed = 0, open = 0 }
+    table.insert(queue.state.lanes, lane)
+    table.sort(queue.state.lanes, function(one, other)
+      return one.priority > other.priority
+    end)
+    redis.call("XGROUP", "CREATE", Lanes.key(queue, lane), GROUP, "0", "MKSTREAM")
   end
-  if not lanes[index] or lanes[index].priority ~= priority then
-    table.insert(lanes, index, { priority = priority, fresh = 0, returned = 0, cursor = "0-0" })
-    redis.call("XGROUP", "CREATE", Keys.lane(queue, priority), GROUP, "0", "MKSTREAM")
-  end
-  return lanes[index]
+  return lane
 end
 
 function Lanes.ref(lane, id)
-  return lane.priority == 0 and id or id .. "@" .. lane.priority
+  return lane.priority == 0 and id or id .. "@" .. nameOf(lane.priority)
 end
 
--- Returns the ref's lane, if the queue has it, and its entry id.
-function Lanes.resolve(queue, ref)
-  local id, priority = string.match(ref, "^(%d+%-%d+)@?(%d*)$")
-  priority = tonumber(priority or "") or 0
-  for _, lane in ipairs(queue.state.lanes) do
-    if id and lane.priority == priority then
-      return lane, id
-    end
-  end
+-- Returns the ref's priority and entry id.
+function Lanes.parse(ref)
+  local id, name = string.match(ref, "^([^@]*)@?(.*)$")
+  return name == "p" and LOOSE or tonumber(name) or 0, id
 end
 
 function Lanes.timeOf(id)
   return tonumber(string.match(id, "^%d+"))
 end
 
-local function successor(id)
+local function split(id)
   local time, sequence = string.match(id, "(%d+)-(%d+)")
-  return time .. "-" .. (sequence + 1)
+  return time, tonumber(sequence)
+end
+
+function Lanes.memberId(packId, member)
+  local time, sequence = split(packId)
+  return time .. "-" .. sequence * IDS_PER_PACK + member
+end
+
+function Lanes.memberRef(packId, member)
+  return Lanes.memberId(packId, member) .. "@p"
+end
+
+-- The inverse of `memberId`.
+function Lanes.packOf(memberId)
+  local time, sequence = split(memberId)
+  return time .. "-" .. math.floor(sequence / IDS_PER_PACK), sequence % IDS_PER_PACK
+end
+
+local function oldestReturned(queue, lane)
+  return redis.call("XPENDING", Lanes.key(queue, lane), GROUP, "-", "+", "1", "returned")[1][1]
+end
+
+-- The lane that has the next returned messages of `lane`'s priority, if any, and the id at which to stop taking them.
+-- The loose lane and lane 0 share one order.
+function Lanes.nextReturned(queue, lane)
+  local main = lane.priority == LOOSE and Lanes.find(queue, 0)
+  if not main or main.returned == 0 then
+    return lane.returned > 0 and lane or nil
+  elseif lane.returned == 0 then
+    return main
+  end
+  local mainId, packId = oldestReturned(queue, main), Lanes.packOf(oldestReturned(queue, lane))
+  if redis.call("XPENDING", Lanes.key(queue, main), GROUP, "-", packId, "1", "returned")[1] then
+    return main, packId
+  end
+  return lane, Lanes.memberId(mainId, 0)
 end
 
 -- Deletes delivered entries. They are usually the oldest in the stream, where one trim does for all of them.
 function Lanes.acknowledge(queue, lane, ids)
   local key = Lanes.key(queue, lane)
   redis.call("XACK", key, GROUP, unpack(ids))
-  local oldestPending = redis.call("XPENDING", key, GROUP, "-", "+", "1")[1]
-  local floor = oldestPending and oldestPending[1] or successor(lane.cursor)
+  local floor = redis.call("XPENDING", key, GROUP, "-", "+", "1")[1]
+  if floor then
+    floor = floor[1]
+  else
+    local time, sequence = split(lane.cursor)
+    floor = time .. "-" .. sequence + 1
+  end
   if redis.call("XTRIM", key, "MINID", floor) < #ids then
     redis.call("XDEL", key, unpack(ids))
   end
+end
+
+-- Groups refs by lane, as entry ids.
+function Lanes.group(queue, refs)
+  local idsByLane = {}
+  for _, ref in ipairs(refs) do
+    local priority, id = Lanes.parse(ref)
+    local lane = Lanes.find(queue, priority)
+    idsByLane[lane] = idsByLane[lane] or {}
+    table.insert(idsByLane[lane], id)
+  end
+  return idsByLane
 end
 
 return Lanes

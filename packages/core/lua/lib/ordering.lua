@@ -76,19 +76,17 @@ function Ordering.admit(queue, lane, entries)
 end
 
 local function passLocks(queue, successors, members)
-  local locks, keyOf, idsByLane = {}, {}, {}
+  local locks, keyOf, refs = {}, {}, {}
   for key, ref in pairs(successors) do
     append(locks, key, ref)
     append(keyOf, ref, key)
-    local lane, id = Lanes.resolve(queue, ref)
-    idsByLane[lane] = idsByLane[lane] or {}
-    table.insert(idsByLane[lane], id)
+    refs[#refs + 1] = ref
   end
   redis.call("ZREM", Keys.part(queue, "blocked"), unpack(members))
   redis.call("HSET", Keys.part(queue, "locks"), unpack(locks))
   redis.call("HSET", Keys.part(queue, "keyOf"), unpack(keyOf))
   queue.state.blocked = queue.state.blocked - #members
-  for lane, ids in pairs(idsByLane) do
+  for lane, ids in pairs(Lanes.group(queue, refs)) do
     lane.returned = lane.returned + #ids
     ids[#ids + 1] = "JUSTID"
     redis.call("XCLAIM", Lanes.key(queue, lane), Lanes.GROUP, "returned", "0", unpack(ids))

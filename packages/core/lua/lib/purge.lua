@@ -1,4 +1,5 @@
 -- Removes the messages of a queue that no consumer holds.
+local Browse = require("browse")
 local Budget = require("budget")
 local Enqueue = require("enqueue")
 local Keys = require("keys")
@@ -8,7 +9,7 @@ local Queue = require("queue")
 
 local Purge = {}
 
-local MESSAGE_PARTS = { "expiries", "retries", "delays", "delayed", "locks", "keyOf", "blocked" }
+local MESSAGE_PARTS = { "expiries", "retries", "delays", "delayed", "locks", "keyOf", "blocked", "packs" }
 
 local function purgeAtOnce(queue)
   local state = queue.state
@@ -38,13 +39,13 @@ end
 local function purgePage(queue, horizon)
   for _, lane in ipairs(queue.state.lanes) do
     if queue.state.waiting > 0 then
-      local removed = removeAll(queue, Messages.list(queue, lane, "waiting", Budget.page(), horizon.last))
+      local removed = removeAll(queue, Browse.list(queue, lane, "waiting", Budget.page(), horizon.last))
       if removed > 0 then
         return removed
       end
     end
   end
-  local removed = removeAll(queue, Messages.head(queue, Budget.page(), horizon.last))
+  local removed = removeAll(queue, Browse.head(queue, Budget.page(), horizon.last))
   if removed == 0 and horizon.delayed > 0 then
     for _, ref in ipairs(redis.call("ZRANGE", Keys.part(queue, "delays"), 0, Budget.page(horizon.delayed) - 1)) do
       Purge.delayed(queue, ref)

@@ -1,10 +1,11 @@
 -- A subscription is a consumer of the group. It is added, may stop consuming while it still holds deliveries, and
 -- ends by having those returned. `subscriptions` lists them: consumers in order of arrival, then all others.
+local Browse = require("browse")
 local Budget = require("budget")
 local Keys = require("keys")
 local Lanes = require("lanes")
 local Lifecycle = require("lifecycle")
-local Messages = require("messages")
+local Packs = require("packs")
 local Queue = require("queue")
 local Returns = require("returns")
 local Tenancy = require("tenancy")
@@ -62,9 +63,12 @@ end
 
 -- Returns what an ended subscription holds, as far as the budget goes, and says whether it is gone.
 local function drain(queue, subscription)
+  if subscription.held > 0 then
+    Packs.unpack(queue)
+  end
   for _, lane in ipairs(queue.state.lanes) do
     repeat
-      local messages = Messages.list(queue, lane, subscription.id, Budget.page(subscription.held))
+      local messages = Browse.list(queue, lane, subscription.id, Budget.page(subscription.held))
       for _, message in ipairs(messages) do
         Returns.reclaim(queue, message, subscription)
       end

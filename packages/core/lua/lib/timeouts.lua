@@ -2,6 +2,7 @@
 local Inbox = require("inbox")
 local Keys = require("keys")
 local Lanes = require("lanes")
+local Packs = require("packs")
 local Queue = require("queue")
 local Subscriptions = require("subscriptions")
 local Turns = require("turns")
@@ -28,6 +29,7 @@ end
 local function check(queue)
   local state = queue.state
   local first = state.timeoutCursor or 0
+  Packs.unpack(queue)
   local ids = redis.call("ZRANGE", Keys.part(queue, "subscriptions"), first, first + SUBSCRIPTIONS_PER_CHECK - 1)
   local nextCheck = first > 0 and now + RECHECK_CROWDED_QUEUE_MS or math.huge
   for _, id in ipairs(ids) do

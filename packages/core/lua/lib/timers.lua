@@ -1,10 +1,9 @@
 -- Everything in a queue that happens by the clock. Each step does what is due and asks to be woken for what is next.
+local Browse = require("browse")
 local Budget = require("budget")
 local Enqueue = require("enqueue")
 local Keys = require("keys")
-local Lanes = require("lanes")
 local Lifecycle = require("lifecycle")
-local Messages = require("messages")
 local Outbox = require("outbox")
 local Queue = require("queue")
 local Returns = require("returns")
@@ -38,11 +37,11 @@ local function runDue(queue, part, act)
 end
 
 local function expire(queue, ref)
-  Outbox.deadLetter(queue, Messages.find(queue, ref), { reason = "expired" })
+  Outbox.deadLetter(queue, Browse.find(queue, ref), { reason = "expired" })
 end
 
 local function endRetryDelay(queue, ref)
-  Returns.putBack(queue, Messages.find(queue, ref))
+  Returns.putBack(queue, Browse.find(queue, ref))
 end
 
 local function releaseDelayed(queue)
@@ -58,22 +57,16 @@ end
 local function expireByQueueTtl(queue, ttl)
   local newestExpired = string.format("%d", math.max(0, now - ttl))
   repeat
-    local messages = Messages.head(queue, Budget.page(), newestExpired)
+    local messages = Browse.head(queue, Budget.page(), newestExpired)
     for _, message in ipairs(messages) do
       Outbox.deadLetter(queue, message, { reason = "expired" })
     end
   until #messages == 0
-  local nextTime = math.huge
-  for _, lane in ipairs(queue.state.lanes) do
-    for _, holder in ipairs(Messages.READY_HOLDERS) do
-      local oldest = (lane[holder] or queue.state.blocked) > 0 and Messages.list(queue, lane, holder, 1)[1]
-      if oldest then
-        nextTime = math.min(nextTime, Lanes.timeOf(oldest.id) + ttl)
-        Queue.wakeAt(queue, nextTime)
-      end
-    end
+  local oldest = Browse.oldestReadyTime(queue)
+  if oldest then
+    Queue.wakeAt(queue, oldest + ttl)
   end
-  return nextTime > now
+  return not oldest or oldest + ttl > now
 end
 
 local function forgetOldIds(queue)

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
 -- Declaring, changing and deleting queues; src/queues/admin-operations.ts gives each request and result.
 local Bodies = require("bodies")
+local Browse = require("browse")
 local Budget = require("budget")
 local Call = require("call")
 local Flow = require("flow")
@@ -77,7 +78,7 @@ operations.remove = withQueue(function(queue, request)
   if Purge.delayed(queue, request.ref) then
     return
   end
-  local message = Messages.find(queue, request.ref)
+  local message = Browse.find(queue, request.ref)
   if not message then
     return { status = "no_message" }
   elseif not Messages.isReady(message.holder) and message.holder ~= "waiting" then
@@ -91,7 +92,7 @@ end)
 operations.transfer = withQueue(function(queue, request)
   local horizon, count = request.horizon or Purge.horizon(queue), 0
   while count < request.count and Budget.chores > 0 do
-    local messages = Messages.head(queue, Budget.page(request.count - count), horizon.last)
+    local messages = Browse.head(queue, Budget.page(request.count - count), horizon.last)
     if #messages == 0 then
       return { count = count }
     end

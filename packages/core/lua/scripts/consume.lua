@@ -5,13 +5,14 @@
 -- be trusted. The exception is a failover, which can undo deliveries. That always changes the caller's connection,
 -- so a subscription is tied to one, and on any other it must first `reset` and compare notes through `pending`.
 local Bodies = require("bodies")
+local Browse = require("browse")
 local Call = require("call")
 local Dispatch = require("dispatch")
 local Flow = require("flow")
 local Keys = require("keys")
 local Lanes = require("lanes")
-local Messages = require("messages")
 local Ordering = require("ordering")
+local Packs = require("packs")
 local Queue = require("queue")
 local Returns = require("returns")
 local Subscriptions = require("subscriptions")
@@ -67,24 +68,21 @@ local function withSubscription(operation, onAnyLink)
   end
 end
 
-local function acknowledge(queue, subscription, refs)
-  local state = queue.state
-  if #state.lanes == 1 and state.lanes[1].priority == 0 then
-    Lanes.acknowledge(queue, state.lanes[1], refs)
-  else
-    local idsByLane = {}
-    for _, ref in ipairs(refs) do
-      local lane, id = Lanes.resolve(queue, ref)
-      idsByLane[lane] = idsByLane[lane] or {}
-      table.insert(idsByLane[lane], id)
-    end
-    for lane, ids in pairs(idsByLane) do
-      Lanes.acknowledge(queue, lane, ids)
-    end
+local function acknowledge(queue, subscription, request)
+  local state, refs = queue.state, request.acks
+  if request.packAcks then
+    Packs.acknowledge(queue, request.packAcks, refs)
   end
-  subscription.held = subscription.held - #refs
-  state.held = state.held - #refs
-  state.acked = state.acked + #refs
+  subscription.held = subscription.held - request.ackCount
+  state.held = state.held - request.ackCount
+  state.acked = state.acked + request.ackCount
+  if #refs == 0 then
+    return
+  end
+  local isPlain = not string.find(table.concat(refs), "@", 1, true)
+  for lane, ids in pairs(isPlain and { [Lanes.find(queue, 0)] = refs } or Lanes.group(queue, refs)) do
+    Lanes.acknowledge(queue, lane, ids)
+  end
   if state.large > 0 then
     Bodies.delete(queue, refs)
   end
@@ -94,11 +92,9 @@ local function acknowledge(queue, subscription, refs)
 end
 
 operations.settle = withSubscription(function(queue, subscription, request)
-  if #request.acks > 0 then
-    acknowledge(queue, subscription, request.acks)
-  end
+  acknowledge(queue, subscription, request)
   for _, settlement in ipairs(request.others) do
-    local message = Messages.find(queue, settlement.ref)
+    local message = Browse.find(queue, settlement.ref)
     if message and message.holder == subscription.id then
       Returns.verdicts[settlement.verdict](queue, message, settlement, subscription)
     end
@@ -126,6 +122,7 @@ end, true)
 -- One page of what the subscription holds. `cursor` is { lane, after }, with lanes named by priority.
 operations.pending = withSubscription(function(queue, subscription, request)
   local cursor, refs = request.cursor, {}
+  Packs.unpack(queue)
   for _, lane in ipairs(queue.state.lanes) do
     if not cursor or lane.priority <= cursor.lane then
       local first = cursor and cursor.lane == lane.priority and "(" .. cursor.after or "-"

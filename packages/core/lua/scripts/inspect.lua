@@ -1,10 +1,10 @@
 #!lua flags=allow-oom
 -- Looks at queues; src/queues/inspect-operations.ts gives each request and result. Timers that are due run first.
+local Browse = require("browse")
 local Call = require("call")
 local Flow = require("flow")
 local Keys = require("keys")
 local Lanes = require("lanes")
-local Messages = require("messages")
 local Queue = require("queue")
 local Subscriptions = require("subscriptions")
 local now = require("clock")
@@ -92,29 +92,37 @@ local function newPage(queue, count)
   return page
 end
 
-local PEEKED_HOLDERS = { "returned", "blocked", "fresh", "waiting" }
+-- The places where messages wait, in the order that they are served from. Each has a rank that later calls agree on.
+local function places(queue)
+  local list = {}
+  for _, lane in ipairs(queue.state.lanes) do
+    for step, holder in ipairs({ "returned", "blocked", "fresh", "waiting" }) do
+      local rank = -math.floor(lane.priority) * 10 + step * 2 - (lane.priority == Lanes.LOOSE and 1 or 0)
+      list[#list + 1] = { lane = lane, holder = holder, rank = rank }
+    end
+  end
+  table.sort(list, function(one, other)
+    return one.rank < other.rank
+  end)
+  return list
+end
 
--- The messages that no consumer holds, lane by lane. `after` is { lane, holder, id } of the last one seen.
+-- The messages that no consumer holds. `after` is the position of the last one seen.
 operations.peek = withQueue(function(queue, request)
   local page, after = newPage(queue, request.count), request.after
-  for _, lane in ipairs(queue.state.lanes) do
-    for rank, holder in ipairs(PEEKED_HOLDERS) do
-      local resumes = after and lane.priority == after.lane and rank == after.holder
-      if
-        not after
-        or resumes
-        or lane.priority < after.lane
-        or (lane.priority == after.lane and rank > after.holder)
-      then
-        local room = request.count - #page.messages
-        for _, message in ipairs(Messages.list(queue, lane, holder, room, "+", resumes and "(" .. after.id or nil)) do
-          local position = { lane = lane.priority, holder = rank, id = message.id }
-          local dueAt = holder == "waiting" and redis.call("ZSCORE", Keys.part(queue, "retries"), message.ref) or nil
-          local facts =
-            { ref = message.ref, holder = holder, marks = message.marks, position = position, dueAt = dueAt }
-          page.add(facts, message.envelope)
-        end
-      end
+  for _, place in ipairs(places(queue)) do
+    local holder = place.holder
+    local room = (not after or place.rank >= after.rank) and request.count - #page.messages or 0
+    for _, message in
+      ipairs(Browse.list(queue, place.lane, holder, room, nil, after and place.rank == after.rank and after))
+    do
+      page.add({
+        ref = message.ref,
+        holder = holder,
+        marks = message.marks,
+        position = { rank = place.rank, id = message.id, member = message.member },
+        dueAt = holder == "waiting" and redis.call("ZSCORE", Keys.part(queue, "retries"), message.ref) or nil,
+      }, message.envelope)
     end
   end
   return page.result()

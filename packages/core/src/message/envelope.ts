@@ -8,7 +8,7 @@
 //   the body, unless it is external
 import { WarrenError } from "../errors.js";
 
-const VERSION = 1;
+export const FORMAT_VERSION = 1;
 const FIXED_BYTES = 7;
 
 const EXTERNAL = 1;
@@ -16,6 +16,8 @@ const HAS_TTL = 2;
 const HAS_DELAY = 4;
 const HAS_DIED = 8;
 const HAS_BCC = 16;
+/** Marks a pack of envelopes; see pack.ts. */
+export const PACKED = 32;
 
 /** A larger body is stored under a key of its own, where it does not pass through Lua. */
 export const LARGEST_INLINE_BODY_BYTES = 32 * 1024;
@@ -98,10 +100,19 @@ export function encodeEnvelope(message: Message, facts: EnvelopeFacts, isExterna
     offset += bcc.length;
   }
   if (!isExternal) bytes.set(body, offset);
-  bytes[0] = VERSION;
+  bytes[0] = FORMAT_VERSION;
   bytes[1] = flags;
   bytes[2] = facts.priority;
   return bytes;
+}
+
+/** Whether the message has no priority, timer or other flag, so that a queue need not look at it. */
+export function isPlain(envelope: Buffer): boolean {
+  return envelope[1] === 0 && envelope[2] === 0;
+}
+
+export function bodySizeOf(bytes: Buffer, start: number = 0): number {
+  return bytes.readUInt32BE(start + 3);
 }
 
 const NOTHING = Buffer.alloc(0);
@@ -123,13 +134,13 @@ export class StoredMessage implements Message {
   private readonly flags: number;
 
   constructor(bytes: Buffer, start: number = 0) {
-    if (bytes[start] !== VERSION) {
+    if (bytes[start] !== FORMAT_VERSION) {
       throw new WarrenError("newer_format", `a message is stored in format ${bytes[start]}; upgrade this process`);
     }
     const flags = bytes[start + 1] as number;
     this.bytes = bytes;
     this.flags = flags;
-    this.bodySize = bytes.readUInt32BE(start + 3);
+    this.bodySize = bodySizeOf(bytes, start);
     this.routeStart = start + FIXED_BYTES + (flags & HAS_TTL ? 8 : 0) + (flags & HAS_DELAY ? 8 : 0);
     const keyStart = this.routeStart + 1 + (bytes[this.routeStart] as number);
     this.routeEnd = keyStart + 1 + (bytes[keyStart] as number);

@@ -1,4 +1,5 @@
 import type { PartitionKeys } from "../keys.js";
+import { packRuns } from "../message/pack.js";
 import type { Parcel } from "../message/parcel.js";
 import { randomToken } from "../random.js";
 
@@ -10,60 +11,87 @@ export interface OfferResult {
 
 export type Placement = "stored" | "refused" | "gone";
 
-export interface StagedBody {
+interface StagedBody {
   readonly position: number;
   readonly key: string;
   uses: number;
 }
 
-/** A batch of messages for the queues of one partition. A message that goes to several of them is sent once. */
+/** An offer as a call carries it. */
+export interface EncodedOffer {
+  readonly request: { targets: { queue: string; envelopes: number[] }[]; bodies: StagedBody[] };
+  readonly envelopes: Buffer[];
+  /** The large bodies, in the order of `request.bodies`. */
+  readonly bodies: Buffer[];
+}
+
+/** A batch of messages for the queues of one partition. */
 export class Offer<Item extends Parcel> {
-  readonly parcels: Item[] = [];
-  readonly envelopes: Buffer[] = [];
-  readonly staged: StagedBody[] = [];
   bytes = 0;
-  private readonly positionsByQueue = new Map<string, number[]>();
+  private readonly parcelsByQueue = new Map<string, Item[]>();
 
   constructor(private readonly keys: PartitionKeys) {}
 
-  /** A message's queues must be added one after the other. */
   add(parcel: Item, queueId: string): void {
-    const { parcels } = this;
-    if (parcels[parcels.length - 1] !== parcel) {
-      parcels.push(parcel);
-      this.envelopes.push(parcel.envelope);
-      if (parcel.externalBody) {
-        this.staged.push({ position: parcels.length, key: this.keys.stagedBody(randomToken()), uses: 0 });
-      }
-    }
-    if (parcel.externalBody) (this.staged.at(-1) as StagedBody).uses++;
     this.bytes += parcel.size;
-    const positions = this.positionsByQueue.get(queueId);
-    if (positions) positions.push(parcels.length);
-    else this.positionsByQueue.set(queueId, [parcels.length]);
+    const parcels = this.parcelsByQueue.get(queueId);
+    if (parcels) parcels.push(parcel);
+    else this.parcelsByQueue.set(queueId, [parcel]);
   }
 
-  bodyOf({ position }: StagedBody): Buffer {
-    return this.parcels[position - 1]?.externalBody as Buffer;
-  }
+  /** Packs bursts, unless `order` lists the parcels, to give each an envelope of its own at that position. */
+  encode(order?: readonly Item[]): EncodedOffer {
+    const encoded: EncodedOffer = { request: { targets: [], bodies: [] }, envelopes: [], bodies: [] };
+    // A message that goes to several queues is sent once, unless it is packed.
+    const positions = new Map<Item, number>();
+    const staged = new Map<Item, StagedBody>();
+    const place = (parcel: Item): number => {
+      let position = positions.get(parcel);
+      if (position === undefined) {
+        position = encoded.envelopes.push(parcel.envelope);
+        positions.set(parcel, position);
+      }
+      return position;
+    };
+    const use = (parcel: Item): number => {
+      const position = place(parcel);
+      if (!parcel.externalBody) return position;
+      let body = staged.get(parcel);
+      if (!body) {
+        body = { position, key: this.keys.stagedBody(randomToken()), uses: 0 };
+        staged.set(parcel, body);
+        encoded.request.bodies.push(body);
+        encoded.bodies.push(parcel.externalBody);
+      }
+      body.uses++;
+      return position;
+    };
 
-  request(): object {
-    const targets = Array.from(this.positionsByQueue, ([queue, positions]) => ({
-      queue,
-      messages: positions.length === this.parcels.length ? undefined : positions,
-    }));
-    return { targets, bodies: this.staged.length > 0 ? this.staged : undefined };
+    for (const parcel of order ?? []) place(parcel);
+    for (const [queue, parcels] of this.parcelsByQueue) {
+      const envelopes = order ? parcels.map(use) : [];
+      encoded.request.targets.push({ queue, envelopes });
+      if (order) continue;
+      packRuns(
+        parcels.map(({ envelope }) => envelope),
+        (entry, index) => {
+          const parcel = parcels[index] as Item;
+          envelopes.push(entry === parcel.envelope ? use(parcel) : encoded.envelopes.push(entry));
+        },
+      );
+    }
+    return encoded;
   }
 
   /** Calls `visit` once for each message and queue that was added. Without a result, all count as gone. */
   forEach(result: OfferResult | undefined, visit: (parcel: Item, placement: Placement, queueId: string) => void): void {
-    let index = 0;
-    for (const [queueId, positions] of this.positionsByQueue) {
-      const target = result?.targets?.[index++];
+    let place = 0;
+    for (const [queueId, parcels] of this.parcelsByQueue) {
+      const target = result?.targets?.[place++];
       const refused = target?.refused && new Set(target.refused);
       const placement = !target || target.gone ? "gone" : "stored";
-      for (const position of positions) {
-        visit(this.parcels[position - 1] as Item, refused?.has(position) ? "refused" : placement, queueId);
+      for (let index = 0; index < parcels.length; index++) {
+        visit(parcels[index] as Item, refused?.has(index) ? "refused" : placement, queueId);
       }
     }
   }

@@ -35,8 +35,10 @@ export class Publication extends Parcel {
     message: Message,
     readonly origin: Origin,
     private readonly done: (outcome: PublishOutcome) => void,
+    /** Bypasses routing, for a message that has been routed and delayed elsewhere. */
+    readonly queue: string | undefined,
   ) {
-    super(message);
+    super(message, queue === undefined ? undefined : { hasDied: false, bcc: undefined });
   }
 
   expectOneMore(): void {

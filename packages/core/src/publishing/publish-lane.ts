@@ -5,7 +5,7 @@ import type { PartitionKeys } from "../keys.js";
 import { type CallOptions, Lane } from "../queues/caller.js";
 import type { Inbox } from "../queues/inbox.js";
 import type { Link, Store } from "../redis/store.js";
-import { Offer, type OfferResult, type Placement } from "./offer.js";
+import { type EncodedOffer, Offer, type OfferResult, type Placement } from "./offer.js";
 import type { Publication, PublishOutcome } from "./publication.js";
 
 /** Small enough that Redis stores one batch while this process prepares the next. */
@@ -46,8 +46,8 @@ export class PublishLane {
   private async run(): Promise<void> {
     let announce: (() => void) | undefined;
     while (this.head < this.publications.length) {
-      const offer = this.takeBatch();
-      const storing = this.storeBatch(offer);
+      const { deadline } = this.publications[this.head] as Publication;
+      const storing = this.storeBatch(this.takeBatch(), deadline);
       // The next batch is on its way before the last one's callbacks run.
       announce?.();
       announce = await storing;
@@ -71,10 +71,10 @@ export class PublishLane {
   }
 
   /** Returns what tells the publishers. */
-  private async storeBatch(offer: Offer<Publication>): Promise<(() => void) | undefined> {
+  private async storeBatch(offer: Offer<Publication>, deadline: number): Promise<(() => void) | undefined> {
     try {
       const hasRoom = this.store.hasRoom(this.keys.gate, offer.bytes);
-      const result = (hasRoom === true || (await hasRoom)) && (await this.send(offer));
+      const result = (hasRoom === true || (await hasRoom)) && (await this.send(offer.encode(), deadline));
       if (result && !result.missingBody) {
         return () => offer.forEach(result, (publication, placement) => publication.report(OUTCOMES[placement]));
       }
@@ -94,15 +94,13 @@ export class PublishLane {
   }
 
   /** Undefined if Redis is full and has stored none of the batch. */
-  private async send(offer: Offer<Publication>): Promise<OfferResult | undefined> {
-    const request = offer.request();
-    const { deadline } = offer.parcels[0] as Publication;
+  private async send(offer: EncodedOffer, deadline: number): Promise<OfferResult | undefined> {
     let wasRetried = false;
     const options: CallOptions = {
       durable: true,
       ticket: this.lane.next(),
       envelopes: offer.envelopes,
-      sendFirst: offer.staged.length > 0 ? (link) => this.stage(link, offer) : undefined,
+      sendFirst: offer.bodies.length > 0 ? (link) => this.stage(link, offer) : undefined,
       onRetry: () => {
         wasRetried = true;
       },
@@ -110,7 +108,7 @@ export class PublishLane {
     for (;;) {
       const timeoutMs = Math.max(deadline - performance.now(), SHORTEST_CALL_MS);
       try {
-        return await this.inbox.call<OfferResult>(publishScript, request, { ...options, timeoutMs });
+        return await this.inbox.call<OfferResult>(publishScript, offer.request, { ...options, timeoutMs });
       } catch (error) {
         if (!hasCode(error, "blocked")) throw error;
         if (!wasRetried) return undefined;
@@ -121,9 +119,11 @@ export class PublishLane {
     }
   }
 
-  private stage(link: Link, offer: Offer<Publication>): Promise<unknown> {
+  private stage(link: Link, { request, bodies }: EncodedOffer): Promise<unknown> {
     return Promise.all(
-      offer.staged.map((staged) => link.command("SET", [staged.key, offer.bodyOf(staged), "PX", STAGED_BODY_LIFE_MS])),
+      request.bodies.map(({ key }, index) =>
+        link.command("SET", [key, bodies[index] as Buffer, "PX", STAGED_BODY_LIFE_MS]),
+      ),
     );
   }
 

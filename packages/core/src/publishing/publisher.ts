@@ -32,21 +32,24 @@ export class Publisher implements Origin {
     this.waitsForRoom = options.waitsForRoom ?? false;
   }
 
-  /** Throws if the message itself is unacceptable. Otherwise `done` is called once, later, and must not throw. */
-  publish(message: Message, done: (outcome: PublishOutcome) => void): void {
+  /**
+   * Throws if the message itself is unacceptable. Otherwise `done` is called once, later, and must not throw.
+   * With `queue`, the message goes straight there, and keeps its exchange and routing key.
+   */
+  publish(message: Message, done: (outcome: PublishOutcome) => void, queue?: string): void {
     if (this.pendingBytes > MAX_PENDING_BYTES) {
       const limit = `${MAX_PENDING_BYTES / 2 ** 20} MiB of messages`;
       throw new WarrenError("blocked", `${limit} are waiting to be stored; wait for some before publishing more`);
     }
-    const publication = new Publication(message, this, done);
+    const publication = new Publication(message, this, done, queue);
     this.pendingBytes += publication.size + BOOKKEEPING_BYTES;
     this.sorter.add(publication);
   }
 
   /** As `publish`, with errors as rejections. */
-  send(message: Message): Promise<Exclude<PublishOutcome, WarrenError>> {
+  send(message: Message, queue?: string): Promise<Exclude<PublishOutcome, WarrenError>> {
     return new Promise((resolve, reject) => {
-      this.publish(message, (outcome) => (typeof outcome === "string" ? resolve(outcome) : reject(outcome)));
+      this.publish(message, (outcome) => (typeof outcome === "string" ? resolve(outcome) : reject(outcome)), queue);
     });
   }
 

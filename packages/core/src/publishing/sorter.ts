@@ -51,7 +51,8 @@ export class Sorter {
   /** The outcome of routing itself: "unroutable" stands until a queue reports better. */
   private route(publication: Publication): PublishOutcome {
     const { definitions } = this;
-    const { exchange, routingKey } = publication;
+    const { exchange, routingKey } =
+      publication.queue === undefined ? publication : { exchange: "", routingKey: publication.queue };
     if (publication.origin.isAborted) return new WarrenError("closed", "The publisher was closed");
     const definition = definitions.exchanges.get(exchange);
     if (!definition || definition.internal) {

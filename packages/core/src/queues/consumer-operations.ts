@@ -20,6 +20,16 @@ export type Verdict =
 
 export type Settlement = Verdict & { readonly ref: string };
 
+export interface Settlements {
+  /** The refs of acked messages that came as entries of their own. */
+  acks: string[];
+  /** The acked members of packs, as a bit mask for each pack. */
+  packAcks?: { ids: string[]; masks: number[] };
+  /** Of both kinds. */
+  ackCount: number;
+  others: Settlement[];
+}
+
 interface Addressed {
   queue: string;
   subscription: string;
@@ -52,7 +62,7 @@ export type ConsumerOperations = {
     result: Answer;
   };
   settle: {
-    request: Addressed & { acks: string[]; others: Settlement[]; prefetch: number; freed: number; isolated?: string };
+    request: Addressed & Settlements & { prefetch: number; freed: number; isolated?: string };
     result: Answer;
   };
   pull: { request: Addressed; result: Answer<{ outcome: "delivered" | "empty" | "again"; ready: number }> };

@@ -1,19 +1,32 @@
 import { StoredMessage } from "../message/envelope.js";
+import { IDS_PER_PACK, skipPackHeader } from "../message/pack.js";
 
 const REDELIVERED = 1;
 const ABANDONED = 2;
 const ATTEMPT = 4;
 
-/** A message in a queue. The marks are described in lua/lib/messages.lua. */
+/** A message in a queue. The marks are described in lua/lib/browse.lua. */
 export class QueuedMessage extends StoredMessage {
+  /** For the subscription that holds it to keep its books by. */
+  claim: { unsettled: number } | undefined = undefined;
+
   constructor(
     bytes: Buffer,
     start: number,
-    /** Names the message within its queue. */
-    readonly ref: string,
+    /** The message's ref, or for a member of a pack, the pack's id. */
+    readonly entry: string,
     private readonly marks: number,
+    /** Its place in its pack, or -1. */
+    readonly member: number = -1,
   ) {
     super(bytes, start);
+  }
+
+  /** Names the message within its queue. */
+  get ref(): string {
+    if (this.member < 0) return this.entry;
+    const [time, sequence] = this.entry.split("-");
+    return `${time}-${Number(sequence) * IDS_PER_PACK + this.member}@p`;
   }
 
   get redelivered(): boolean {
@@ -32,7 +45,7 @@ export class QueuedMessage extends StoredMessage {
 
   /** Milliseconds since 1970 by Redis's clock; NaN for a message that is still delayed. */
   get enqueuedAt(): number {
-    return Number.parseInt(this.ref, 10);
+    return Number.parseInt(this.entry, 10);
   }
 }
 
@@ -54,22 +67,36 @@ export interface Frame {
   readonly deliveries: QueuedMessage[];
 }
 
-/** Reads what lua/lib/inbox.lua sends: a line of JSON and then envelopes, in parts that split between envelopes. */
+/**
+ * Reads what lua/lib/inbox.lua sends: a line of JSON and then envelopes, in parts that split between refs.
+ * A ref of the form `pack:first:count` stands for that many members of a pack.
+ */
 export function decodeFrame(parts: readonly Buffer[]): Frame {
   let offset = (parts[0] as Buffer).indexOf(0x0a) + 1;
   const head: FrameHead & { refs: string; marks?: Record<number, number> } = JSON.parse(
     (parts[0] as Buffer).toString("utf8", 0, offset),
   );
-  const refs = head.refs.split(",");
   const deliveries: QueuedMessage[] = [];
-  for (const part of parts) {
-    while (offset < part.length) {
-      const index = deliveries.length;
-      const delivery = new QueuedMessage(part, offset, refs[index] as string, head.marks?.[index] ?? 0);
+  let part = 0;
+  let bytes = parts[0] as Buffer;
+  for (const ref of head.refs === "" ? [] : head.refs.split(",")) {
+    if (offset === bytes.length) {
+      bytes = parts[++part] as Buffer;
+      offset = 0;
+    }
+    if (!ref.includes(":")) {
+      const delivery = new QueuedMessage(bytes, offset, ref, head.marks?.[deliveries.length] ?? 0);
+      deliveries.push(delivery);
+      offset = delivery.end;
+      continue;
+    }
+    const [pack, first, count] = ref.split(":") as [string, string, string];
+    offset = skipPackHeader(bytes, offset);
+    for (let member = Number(first), end = member + Number(count); member < end; member++) {
+      const delivery = new QueuedMessage(bytes, offset, pack, 0, member);
       deliveries.push(delivery);
       offset = delivery.end;
     }
-    offset = 0;
   }
   return { head, deliveries };
 }

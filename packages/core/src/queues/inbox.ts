@@ -30,7 +30,7 @@ const POLL_WHILE_DEAF_MS = 200;
 const POLL_MS = 30_000;
 
 function weigh(request: Request): number {
-  return request.op === "settle" ? 10 + request.acks.length + 5 * request.others.length : 20;
+  return request.op === "settle" ? 10 + request.ackCount + 5 * request.others.length : 20;
 }
 
 /** Where one partition's deliveries reach this process, and the lane on which its subscriptions call back. */

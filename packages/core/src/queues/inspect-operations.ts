@@ -36,9 +36,9 @@ export interface StoredConsumer {
 }
 
 export interface PeekPosition {
-  lane: number;
-  holder: number;
+  rank: number;
   id: string;
+  member?: number;
 }
 
 /** The envelopes are attached to the reply, in the same order. */

@@ -71,24 +71,25 @@ export class Forwarder {
     const names = new Set(entries.map((entry) => entry.source.vhost));
     await Promise.all(Array.from(names, (name) => this.vhosts.get(name).refresh()));
 
-    const batches = new Map<Partition, { offer: Offer<Parcel>; ids: string[]; mustKeep: boolean[] }>();
+    const batches = new Map<Partition, { offer: Offer<Parcel>; ids: Map<Consignment, string> }>();
     const sources = new Map<string, { vhost: string; name: string }>();
     for (const entry of entries) {
-      const { parcel, queues, mustKeep } = await this.consign(entry);
-      for (const queue of queues) {
+      const consignment = await this.consign(entry);
+      for (const queue of consignment.queues) {
         const partition = this.partitions.of(queue.id);
-        const batch = batches.get(partition) ?? { offer: new Offer<Parcel>(partition.keys), ids: [], mustKeep: [] };
+        const batch = batches.get(partition) ?? { offer: new Offer<Parcel>(partition.keys), ids: new Map() };
         batches.set(partition, batch);
-        batch.offer.add(parcel, queue.id);
-        batch.ids[batch.offer.parcels.length - 1] = sortable(entry.id);
-        batch.mustKeep[batch.offer.parcels.length - 1] = mustKeep;
+        batch.offer.add(consignment.parcel, queue.id);
+        batch.ids.set(consignment, sortable(entry.id));
         sources.set(queue.id, { vhost: entry.source.vhost, name: queue.name });
       }
     }
 
-    const sending = Array.from(batches, async ([partition, { offer, ids, mustKeep }]) => {
-      const request = { ...offer.request(), source: String(source.index), ids, forced: mustKeep };
-      const envelopes = [...offer.envelopes, ...offer.staged.map((staged) => offer.bodyOf(staged))];
+    const sending = Array.from(batches, async ([partition, { offer, ids }]) => {
+      const encoded = offer.encode(Array.from(ids.keys(), ({ parcel }) => parcel));
+      const forced = Array.from(ids.keys(), ({ mustKeep }) => mustKeep);
+      const request = { ...encoded.request, source: String(source.index), ids: [...ids.values()], forced };
+      const envelopes = [...encoded.envelopes, ...encoded.bodies];
       const options = { durable: true, envelopes };
       const { result } = await partition.call<OfferResult & { stale?: string }>(forwardScript, request, options);
       const stale = result.stale === undefined ? undefined : sources.get(result.stale);

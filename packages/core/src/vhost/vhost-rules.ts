@@ -17,6 +17,14 @@ export interface VhostRecord {
 
 type Wanted = Omit<QueueDefinition, "id">;
 
+/** Adds the vhost's default queue type to a declaration that names none and can have it. */
+export function withDefaultType(queue: Wanted, type: VhostRecord["defaultQueueType"], existing?: Wanted): Wanted {
+  const isShared = queue.durable && !queue.autoDelete && queue.owner === undefined;
+  const isQuorum = type === "quorum" && (!existing || queueTypeOf(existing) === "quorum");
+  if (!isShared || !isQuorum || queue.arguments.has("x-queue-type")) return queue;
+  return { ...queue, arguments: new Map(queue.arguments).set("x-queue-type", fromPlain("quorum")) };
+}
+
 /** What a vhost's own settings mean for the queues declared in it. */
 export class VhostRules {
   constructor(
@@ -24,12 +32,8 @@ export class VhostRules {
     private readonly vhost: string,
   ) {}
 
-  /** Adds the vhost's default queue type to a declaration that names none and can have it. */
   complete(queue: Wanted, existing?: QueueDefinition): Wanted {
-    const isShared = queue.durable && !queue.autoDelete && queue.owner === undefined;
-    const isQuorum = this.record?.defaultQueueType === "quorum" && (!existing || queueTypeOf(existing) === "quorum");
-    if (!isShared || !isQuorum || queue.arguments.has("x-queue-type")) return queue;
-    return { ...queue, arguments: new Map(queue.arguments).set("x-queue-type", fromPlain("quorum")) };
+    return withDefaultType(queue, this.record?.defaultQueueType, existing);
   }
 
   refusalOfNew(queue: Wanted, queueCount: number): WarrenError | undefined {

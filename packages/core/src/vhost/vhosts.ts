@@ -5,7 +5,7 @@ import { EXCHANGES, type ExchangeRecord, VHOST } from "./records.js";
 import { type Services, Vhost } from "./vhost.js";
 import { VHOSTS, type VhostRecord } from "./vhost-rules.js";
 
-const BUILT_IN_EXCHANGES: Record<string, ExchangeType> = {
+export const BUILT_IN_EXCHANGES: Record<string, ExchangeType> = {
   "": "direct",
   "amq.direct": "direct",
   "amq.fanout": "fanout",

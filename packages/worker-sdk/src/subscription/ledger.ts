@@ -1,22 +1,36 @@
-import type { QueuedMessage, Settlement, Verdict } from "@warrenmq/core";
+import type { QueuedMessage, Settlement, Settlements, Verdict } from "@warrenmq/core";
 
 const ACKS_PER_CALL = 1000;
 const OTHERS_PER_CALL = 200;
 
-export interface Settlements {
-  readonly acks: string[];
+export interface Settled {
+  readonly acks: QueuedMessage[];
   readonly others: Settlement[];
+}
+
+/** The deliveries that came together. Keeping the books by these costs far less than a map entry for each. */
+interface Claim {
+  readonly deliveries: readonly QueuedMessage[];
+  unsettled: number;
+}
+
+export function encodeSettled({ acks, others }: Settled): Settlements {
+  const refs: string[] = [];
+  const masks = new Map<string, number>();
+  for (const { entry, member } of acks) {
+    if (member < 0) refs.push(entry);
+    else masks.set(entry, (masks.get(entry) ?? 0) | (1 << member));
+  }
+  const packAcks = masks.size > 0 ? { ids: [...masks.keys()], masks: [...masks.values()] } : undefined;
+  return { acks: refs, packAcks, ackCount: acks.length, others };
 }
 
 /** What a subscription holds, and what it has settled that Redis does not know yet. */
 export class Ledger {
-  private readonly held = new Map<string, QueuedMessage>();
-  private acks: string[] = [];
+  heldCount = 0;
+  private readonly claims = new Set<Claim>();
+  private acks: QueuedMessage[] = [];
   private others: Settlement[] = [];
-
-  get heldCount(): number {
-    return this.held.size;
-  }
 
   /** How many calls it takes to send every settlement. */
   get callsNeeded(): number {
@@ -24,31 +38,40 @@ export class Ledger {
   }
 
   hold(deliveries: readonly QueuedMessage[]): void {
-    for (const delivery of deliveries) this.held.set(delivery.ref, delivery);
+    if (deliveries.length === 0) return;
+    const claim: Claim = { deliveries, unsettled: deliveries.length };
+    for (const delivery of deliveries) delivery.claim = claim;
+    this.claims.add(claim);
+    this.heldCount += deliveries.length;
   }
 
   holds(delivery: QueuedMessage): boolean {
-    return this.held.get(delivery.ref) === delivery;
+    return delivery.claim !== undefined;
   }
 
   /** Without a verdict, acks. Says whether the delivery was still held. */
   settle(delivery: QueuedMessage, verdict?: Verdict): boolean {
     if (!this.disown(delivery)) return false;
     if (verdict) this.others.push({ ...verdict, ref: delivery.ref });
-    else this.acks.push(delivery.ref);
+    else this.acks.push(delivery);
     return true;
   }
 
   disown(delivery: QueuedMessage): boolean {
-    return this.holds(delivery) && this.held.delete(delivery.ref);
+    const claim = delivery.claim as Claim | undefined;
+    if (!claim) return false;
+    delivery.claim = undefined;
+    this.heldCount--;
+    if (--claim.unsettled === 0) this.claims.delete(claim);
+    return true;
   }
 
-  take(): Settlements {
+  take(): Settled {
     return { acks: this.acks.splice(0, ACKS_PER_CALL), others: this.others.splice(0, OTHERS_PER_CALL) };
   }
 
   /** For settlements that may not have been applied. `reconcile` must come before they are taken again. */
-  untake({ acks, others }: Settlements): void {
+  untake({ acks, others }: Settled): void {
     this.acks = acks.concat(this.acks);
     this.others = others.concat(this.others);
   }
@@ -58,8 +81,11 @@ export class Ledger {
    * never received, or settled before a failover undid that, goes back to the queue.
    */
   reconcile(pending: Set<string>): void {
-    for (const ref of this.held.keys()) if (!pending.delete(ref)) this.held.delete(ref);
-    this.acks = this.acks.filter((ref) => pending.delete(ref));
+    // After a failover one message may be here twice, and the later delivery is the one that counts.
+    for (const { deliveries } of [...this.claims].reverse()) {
+      for (const delivery of deliveries) if (delivery.claim && !pending.delete(delivery.ref)) this.disown(delivery);
+    }
+    this.acks = this.acks.filter(({ ref }) => pending.delete(ref));
     this.others = this.others.filter(({ ref }) => pending.delete(ref));
     for (const ref of pending) this.others.push({ ref, verdict: "restore" });
   }

@@ -8,7 +8,7 @@ import {
   randomToken,
 } from "@warrenmq/core";
 import { FrameOrder } from "./frame-order.js";
-import { Ledger, type Settlements } from "./ledger.js";
+import { encodeSettled, Ledger, type Settled } from "./ledger.js";
 import type { SubscriptionOptions } from "./options.js";
 
 /** How much may be on its way to this subscription, or waiting in its feed. */
@@ -129,7 +129,7 @@ export class Membership implements Receiver {
 
   async settle(): Promise<void> {
     const { id } = this;
-    let sent: Settlements | undefined;
+    let sent: Settled | undefined;
     try {
       const result = await this.inbox.send<"settle">(() => {
         const { freed, isolated } = this;
@@ -138,7 +138,7 @@ export class Membership implements Receiver {
         this.freed = 0;
         this.hasNews = false;
         const prefetch = Math.min(this.prefetch, LARGEST_PREFETCH);
-        return { op: "settle", ...this.address(), ...sent, prefetch, freed, isolated };
+        return { op: "settle", ...this.address(), ...encodeSettled(sent), prefetch, freed, isolated };
       });
       if (this.accept(id, result)) sent = undefined;
     } finally {
