@@ -3,6 +3,7 @@ import { clientCommands } from "./clients.js";
 import { definitionCommands } from "./definitions.js";
 import { healthCommands } from "./health.js";
 import { messageCommands } from "./messages.js";
+import { migrateCommand } from "./migrate.js";
 import { permissionCommands } from "./permissions.js";
 import { topologyCommands } from "./topology.js";
 import { userCommands } from "./users.js";
@@ -17,6 +18,6 @@ export const COMMANDS: Readonly<Record<string, readonly Command[]>> = {
   "Virtual hosts": vhostCommands,
   Users: userCommands,
   Permissions: permissionCommands,
-  Definitions: definitionCommands,
+  Definitions: [...definitionCommands, migrateCommand],
   Health: healthCommands,
 };

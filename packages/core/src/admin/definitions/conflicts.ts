@@ -1,29 +1,15 @@
 import type { Broker } from "../../broker.js";
 import type { Binding, ExchangeDefinition, QueueDefinition } from "../../model/definitions.js";
 import { assertSameExchange, checkBinding } from "../../rules/exchange-arguments.js";
-import { assertSameQueue, checkQueue, queueTypeOf } from "../../rules/queue-arguments.js";
+import { assertSameQueue, checkQueue } from "../../rules/queue-arguments.js";
 import { checkNotDefault } from "../../vhost/guards.js";
+import { withDefaultType } from "../../vhost/vhost-rules.js";
+import { BUILT_IN_EXCHANGES } from "../../vhost/vhosts.js";
 import { EMPTY_TABLE } from "../../wire/field-table.js";
-import { fromPlain } from "../../wire/plain.js";
 import { ceiling, invalid } from "../checks.js";
 import { USERS } from "../records.js";
 import { at } from "./entry.js";
 import type { Definitions, Placed } from "./read.js";
-
-const BUILT_IN_EXCHANGES = {
-  "amq.direct": "direct",
-  "amq.fanout": "fanout",
-  "amq.headers": "headers",
-  "amq.match": "headers",
-  "amq.rabbitmq.trace": "topic",
-  "amq.topic": "topic",
-} as const;
-
-function withDefaultType(queue: Omit<QueueDefinition, "id">, type: string | undefined, existing?: QueueDefinition) {
-  const isQuorum = type === "quorum" && (!existing || queueTypeOf(existing) === "quorum");
-  if (!isQuorum || !queue.durable || queue.autoDelete || queue.arguments.has("x-queue-type")) return queue;
-  return { ...queue, arguments: new Map(queue.arguments).set("x-queue-type", fromPlain("quorum")) };
-}
 
 /** A vhost as it would be with the entries checked so far. */
 interface Outlook {
