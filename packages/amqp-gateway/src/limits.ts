@@ -1,4 +1,4 @@
-import { WarrenError } from "@warrenmq/core";
+import { MAX_BODY_BYTES, WarrenError } from "@warrenmq/core";
 import { MIN_FRAME_MAX } from "./protocol/frame.js";
 
 export interface GatewayLimits {
@@ -35,7 +35,7 @@ const RANGES: Record<keyof GatewayLimits, readonly [fallback: number, least: num
   frameMax: [128 * 1024, MIN_FRAME_MAX, 16 * MIB],
   heartbeatSeconds: [60, 0, 65_535],
   handshakeTimeoutMs: [10_000, 1, INT32_MAX],
-  maxMessageBytes: [16 * MIB, 0, 16 * MIB],
+  maxMessageBytes: [MAX_BODY_BYTES, 0, MAX_BODY_BYTES],
   maxConsumersPerChannel: [10_000, 1, INT32_MAX],
   maxPendingBytes: [16 * MIB, 1, Number.MAX_SAFE_INTEGER],
   maxTotalPendingBytes: [256 * MIB, 1, Number.MAX_SAFE_INTEGER],

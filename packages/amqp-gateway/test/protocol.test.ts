@@ -1,5 +1,5 @@
 import { Writable } from "node:stream";
-import { hasCode, Writer } from "@warrenmq/core";
+import { hasCode, Parcel, StoredMessage, Writer } from "@warrenmq/core";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { bytes, damaged, shortString, table } from "../../core/test/wire-arbitraries.js";
@@ -119,7 +119,9 @@ test("a delivery is split into frames that fit, and matches the general encoder"
       body: Buffer.alloc(size, "abcdefg"),
     };
     const general = { name: "basic.deliver", consumerTag: "c", deliveryTag, redelivered: true, ...message };
-    const output = written(frameMax, (writer) => writer.deliver(300, "c", deliveryTag, true, message));
+    const { envelope, externalBody } = new Parcel(message);
+    const stored = Object.assign(new StoredMessage(envelope), { externalBody });
+    const output = written(frameMax, (writer) => writer.deliver(300, Buffer.from("c"), deliveryTag, true, stored));
     const bodies = parse(output, undefined, frameMax - 8).slice(2);
     expect(Buffer.concat(bodies.map(([, , payload]) => payload)).equals(message.body)).toBe(true);
     expect(output.equals(written(frameMax, (writer) => writer.method(300, general, message)))).toBe(true);

@@ -38,7 +38,7 @@ export type { Draft } from "./catalog/draft.js";
 export { asWarrenError, describeResource, type ErrorCode, hasCode, WarrenError } from "./errors.js";
 export { type Logger, silentLogger, warnUnlessClosed } from "./logger.js";
 export { type Message, StoredMessage } from "./message/envelope.js";
-export { MAX_BODY_BYTES, MAX_TIMER_MS } from "./message/parcel.js";
+export { MAX_BODY_BYTES, MAX_TIMER_MS, Parcel } from "./message/parcel.js";
 export type {
   Binding,
   ExchangeDefinition,

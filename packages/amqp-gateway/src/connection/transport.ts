@@ -1,8 +1,11 @@
 import type { Socket } from "node:net";
+import { TLSSocket } from "node:tls";
+import type { ConnectionRow } from "@warrenmq/core";
 import type { GatewayLimits } from "../limits.js";
-import { PROTOCOL_HEADER } from "../protocol/frame.js";
+import { type Content, PROTOCOL_HEADER } from "../protocol/frame.js";
 import { type FrameHandler, FrameParser } from "../protocol/frame-parser.js";
 import { FrameWriter } from "../protocol/frame-writer.js";
+import type { Method } from "../protocol/methods.js";
 import { Intake, type IntakeTotal } from "./intake.js";
 
 /** The gateway calls `tick` at this interval. Counting ticks means that a stalled process times nobody out. */
@@ -32,15 +35,18 @@ export interface TransportListener extends FrameHandler {
 
 /** A client's socket: framing, heartbeats, and back-pressure in both directions. */
 export class Transport implements FrameHandler {
+  readonly name: string;
   readonly writer: FrameWriter;
   readonly intake: Intake;
-  heartbeatSeconds: number = 0;
   listener: TransportListener | undefined;
 
+  private heartbeatSeconds: number = 0;
+  private drainWaiters: (() => void)[] = [];
   private readonly parser = new FrameParser(this, INITIAL_FRAME_MAX);
   /** The protocol header so far; undefined once it is complete. */
   private greeting: Buffer | undefined = Buffer.alloc(0);
   private deaf: boolean = false;
+  private hasSaidLastWord: boolean = false;
   private replyBytesWhenDrained: number = 0;
   private repliesUnread: boolean = false;
   private silentMs: number = 0;
@@ -53,6 +59,7 @@ export class Transport implements FrameHandler {
     limits: GatewayLimits,
     total: IntakeTotal,
   ) {
+    this.name = `${endpoint(socket.remoteAddress, socket.remotePort)} -> ${endpoint(socket.localAddress, socket.localPort)}`;
     this.writer = new FrameWriter(socket);
     this.intake = new Intake(limits, total, () => this.regulate());
     socket.on("data", (chunk: Buffer) => this.read(chunk));
@@ -62,6 +69,7 @@ export class Transport implements FrameHandler {
     });
     socket.on("close", () => {
       clearTimeout(this.linger);
+      this.wakeDrainWaiters();
       this.listener?.onDisconnect(this.disconnectReason);
     });
   }
@@ -69,6 +77,25 @@ export class Transport implements FrameHandler {
   /** While true, deliveries should wait for `onDrain`. */
   get congested(): boolean {
     return this.socket.writableLength > CONGESTED_BYTES && this.socket.writableNeedDrain;
+  }
+
+  /** Resolves once the client has caught up or gone. */
+  async uncongested(): Promise<void> {
+    while (this.congested) await new Promise<void>((resolve) => this.drainWaiters.push(resolve));
+  }
+
+  send(channel: number, method: Method, content?: Content): void {
+    if (!this.hasSaidLastWord) this.writer.method(channel, method, content);
+  }
+
+  /** Changes the listener, and gives it the frames that the last one did not use. */
+  handOver(listener: TransportListener, frames: readonly Parameters<FrameHandler["onFrame"]>[]): void {
+    this.listener = listener;
+    try {
+      for (const frame of frames) listener.onFrame(...frame);
+    } catch (error) {
+      this.giveUp(error);
+    }
   }
 
   tune(frameMax: number, heartbeatSeconds: number): void {
@@ -98,14 +125,17 @@ export class Transport implements FrameHandler {
     }
   }
 
-  /** Leaves the socket open a little longer, for the client to answer a connection.close. */
-  destroySoon(): void {
-    if (!this.socket.destroyed) this.linger ??= setTimeout(() => this.socket.destroy(), LINGER_MS);
+  /** Sends a connection.close, and leaves the socket open a little longer for the client to answer. */
+  sendLast(method: Method): void {
+    this.send(0, method);
+    this.hasSaidLastWord = true;
+    this.destroySoon();
   }
 
   /** Sends what has been written and hangs up. Input is discarded, not refused: a reset could overtake the output. */
-  end(): void {
+  end(lastWord?: Method): void {
     this.deaf = true;
+    if (lastWord) this.writer.method(0, lastWord);
     this.regulate();
     this.writer.flush();
     this.socket.end();
@@ -117,14 +147,41 @@ export class Transport implements FrameHandler {
     this.socket.destroy();
   }
 
+  describe(): Partial<ConnectionRow> {
+    const { socket } = this;
+    return {
+      host: socket.localAddress,
+      port: socket.localPort,
+      peer_host: socket.remoteAddress,
+      peer_port: socket.remotePort,
+      ssl: socket instanceof TLSSocket,
+      timeout: this.heartbeatSeconds,
+      frame_max: this.writer.frameMax,
+      recv_oct: socket.bytesRead,
+      send_oct: socket.bytesWritten,
+    };
+  }
+
+  private destroySoon(): void {
+    if (!this.socket.destroyed) this.linger ??= setTimeout(() => this.socket.destroy(), LINGER_MS);
+  }
+
+  private giveUp(error: unknown): void {
+    this.deaf = true;
+    this.listener?.onGarbage(error);
+  }
+
+  private wakeDrainWaiters(): void {
+    for (const resolve of this.drainWaiters.splice(0)) resolve();
+  }
+
   private read(chunk: Buffer): void {
     this.silentMs = 0;
     if (this.deaf) return;
     try {
       this.parser.push(this.greeting ? this.readGreeting(this.greeting, chunk) : chunk);
     } catch (error) {
-      this.deaf = true;
-      this.listener?.onGarbage(error);
+      this.giveUp(error);
     }
     // Deliveries do not count: a client may block on a write before it reads them, and would never get to.
     if (!this.socket.writableNeedDrain) this.replyBytesWhenDrained = this.writer.replyBytes;
@@ -153,6 +210,7 @@ export class Transport implements FrameHandler {
     this.replyBytesWhenDrained = this.writer.replyBytes;
     this.repliesUnread = false;
     this.regulate();
+    this.wakeDrainWaiters();
     this.listener?.onDrain?.();
   }
 
@@ -160,4 +218,8 @@ export class Transport implements FrameHandler {
     if (!this.deaf && (this.intake.full || this.repliesUnread)) this.socket.pause();
     else this.socket.resume();
   }
+}
+
+function endpoint(address: string | undefined, port: number | undefined): string {
+  return address?.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
 }

@@ -1,8 +1,7 @@
 import type { Writable } from "node:stream";
-import { Writer } from "@warrenmq/core";
+import { type StoredMessage, Writer } from "@warrenmq/core";
 import {
   BASIC_CLASS,
-  CONTENT_HEADER_PREFIX_BYTES,
   type Content,
   FRAME_BODY,
   FRAME_END,
@@ -11,7 +10,6 @@ import {
   FRAME_METHOD,
   FRAME_OVERHEAD_BYTES,
   FRAME_PREFIX_BYTES,
-  type Message,
   MIN_FRAME_MAX,
 } from "./frame.js";
 import { encodeMethod } from "./method-codec.js";
@@ -52,23 +50,37 @@ export class FrameWriter {
     endFrame(writer, start, FRAME_METHOD, channel);
     this.replyBytes += writer.length - start;
     if (!content) return;
-    this.replyBytes += content.properties.length + content.body.length;
-    this.content(channel, content);
+    const { properties, body } = content;
+    this.replyBytes += properties.length + body.length;
+    this.header(channel, body.length, properties, 0, properties.length);
+    this.body(channel, body, 0, body.length);
   }
 
-  /** basic.deliver, which comes once per message and so is laid out by hand. */
-  deliver(channel: number, consumerTag: string, deliveryTag: number, redelivered: boolean, message: Message): void {
+  /** basic.deliver, which comes once per message, so its parts are copied straight from the stored bytes. */
+  deliver(
+    channel: number,
+    consumerTag: Buffer,
+    deliveryTag: number,
+    redelivered: boolean,
+    message: StoredMessage,
+    editedProperties?: Buffer,
+  ): void {
+    const { bytes, bodySize } = message;
     const writer = this.writer();
     const start = writer.reserve(FRAME_PREFIX_BYTES);
     writer.uint32(DELIVER);
-    writer.shortString(consumerTag, "the consumer tag");
+    writer.uint8(consumerTag.length);
+    writer.raw(consumerTag);
     writer.uint32(Math.floor(deliveryTag / 2 ** 32));
     writer.uint32(deliveryTag >>> 0);
     writer.uint8(redelivered ? 1 : 0);
-    writer.shortString(message.exchange, "the exchange name");
-    writer.shortString(message.routingKey, "the routing key");
+    writer.range(bytes, message.routeStart, message.routeEnd);
     endFrame(writer, start, FRAME_METHOD, channel);
-    this.content(channel, message);
+
+    if (editedProperties) this.header(channel, bodySize, editedProperties, 0, editedProperties.length);
+    else this.header(channel, bodySize, bytes, message.propertiesStart, message.propertiesEnd);
+    if (message.externalBody) this.body(channel, message.externalBody, 0, message.externalBody.length);
+    else this.body(channel, bytes, message.bodyStart, message.end);
   }
 
   heartbeat(): void {
@@ -84,21 +96,25 @@ export class FrameWriter {
     this.socket.uncork();
   }
 
-  private content(channel: number, { properties, body }: Content): void {
-    let writer = this.writer();
-    const header = writer.reserve(FRAME_PREFIX_BYTES + CONTENT_HEADER_PREFIX_BYTES);
-    writer.bytes.writeUInt32BE(BASIC_CLASS << 16, header + FRAME_PREFIX_BYTES);
-    writer.bytes.writeUInt32BE(0, header + FRAME_PREFIX_BYTES + 4);
-    writer.bytes.writeUInt32BE(body.length, header + FRAME_PREFIX_BYTES + 8);
-    writer.raw(properties);
-    endFrame(writer, header, FRAME_HEADER, channel);
+  private header(channel: number, bodySize: number, properties: Buffer, start: number, end: number): void {
+    const writer = this.writer();
+    const frame = writer.reserve(FRAME_PREFIX_BYTES);
+    // The class and its unused weight, then the two halves of the size.
+    writer.uint32(BASIC_CLASS << 16);
+    writer.uint32(0);
+    writer.uint32(bodySize);
+    writer.range(properties, start, end);
+    endFrame(writer, frame, FRAME_HEADER, channel);
+  }
 
+  private body(channel: number, bytes: Buffer, start: number, end: number): void {
+    let writer = this.writer();
     const room = this.frameMax - FRAME_OVERHEAD_BYTES;
-    for (let offset = 0; offset < body.length; offset += room) {
-      const part = body.length <= room ? body : body.subarray(offset, offset + room);
-      writePrefix(writer, writer.reserve(FRAME_PREFIX_BYTES), FRAME_BODY, channel, part.length);
-      if (part.length < UNCOPIED_BYTES) writer.raw(part);
-      else writer = this.passThrough(part);
+    for (let offset = start; offset < end; offset += room) {
+      const size = Math.min(room, end - offset);
+      writePrefix(writer, writer.reserve(FRAME_PREFIX_BYTES), FRAME_BODY, channel, size);
+      if (size < UNCOPIED_BYTES) writer.range(bytes, offset, offset + size);
+      else writer = this.passThrough(bytes.subarray(offset, offset + size));
       writer.uint8(FRAME_END);
     }
     if (writer.length >= FLUSH_BYTES) this.handOver();

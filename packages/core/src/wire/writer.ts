@@ -1,6 +1,8 @@
 import { WarrenError } from "../errors.js";
 
 export const MAX_SHORT_STRING_BYTES = 255;
+/** Up to here a loop beats `Buffer.copy`, which first makes a view of its source. */
+const LONGEST_LOOPED_COPY = 48;
 
 /** Appends AMQP's big-endian primitives to a buffer that grows as needed. */
 export class Writer {
@@ -47,6 +49,13 @@ export class Writer {
   raw(value: Uint8Array): void {
     const at = this.reserve(value.length);
     this.bytes.set(value, at);
+  }
+
+  range(source: Buffer, start: number, end: number): void {
+    let at = this.reserve(end - start);
+    const { bytes } = this;
+    if (end - start > LONGEST_LOOPED_COPY) source.copy(bytes, at, start, end);
+    else for (let index = start; index < end; index++) bytes[at++] = source[index] as number;
   }
 
   /** `what` names the value in the error for one that is too long. */

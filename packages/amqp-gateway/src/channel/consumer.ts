@@ -1,0 +1,61 @@
+import type { Verdict } from "@warrenmq/core";
+import type { Delivery, Subscription } from "@warrenmq/worker-sdk/internal";
+import type { ChannelContext } from "./context.js";
+import type { Claimant, SharedCredit } from "./shared-credit.js";
+import { Source } from "./source.js";
+import type { Unacked } from "./unacked.js";
+
+const RELEASE: Verdict = { verdict: "release" };
+
+export interface ConsumerSetup {
+  readonly tag: string;
+  readonly noAck: boolean;
+  readonly prefetch: number;
+  readonly channel: ChannelContext;
+  readonly deliveries: Unacked;
+  readonly credit: SharedCredit;
+  readonly unflushed: Source[];
+}
+
+/** A basic.consume: writes its subscription's deliveries to the socket. */
+export class Consumer extends Source implements Claimant {
+  prefetch: number;
+  isStandingBack: boolean = false;
+  private readonly tagBytes: Buffer;
+
+  constructor(
+    subscription: Subscription,
+    private readonly setup: ConsumerSetup,
+  ) {
+    super(subscription, setup.unflushed);
+    this.prefetch = setup.prefetch;
+    this.tagBytes = Buffer.from(setup.tag);
+  }
+
+  /** Returns false to hold back further deliveries until the subscription is resumed. */
+  deliver(delivery: Delivery): boolean {
+    const { channel, noAck, deliveries, credit } = this.setup;
+    const { transport, isOpen } = channel.client;
+    if (!isOpen || !(noAck || credit.take(this))) {
+      this.tell(delivery, RELEASE);
+      return isOpen;
+    }
+    const deliveryTag = noAck ? deliveries.nextTag() : deliveries.add(this, delivery);
+    const { redelivered } = delivery;
+    if (redelivered && this.countsDeliveries) {
+      const message = this.present(delivery);
+      transport.writer.deliver(channel.number, this.tagBytes, deliveryTag, true, delivery, message.properties);
+    } else {
+      transport.writer.deliver(channel.number, this.tagBytes, deliveryTag, redelivered, delivery);
+    }
+    delivery.forgetContent();
+    if (noAck) this.tell(delivery, undefined);
+    else this.unacked++;
+    return !transport.congested;
+  }
+
+  override settle(delivery: Delivery, verdict: Verdict | undefined): void {
+    super.settle(delivery, verdict);
+    this.setup.credit.giveBack();
+  }
+}

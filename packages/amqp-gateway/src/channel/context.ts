@@ -1,0 +1,39 @@
+import type { Broker, Logger, Vhost, VhostAccess } from "@warrenmq/core";
+import type { ExclusiveQueues } from "../connection/exclusive-queues.js";
+import type { Transport } from "../connection/transport.js";
+import type { GatewayLimits } from "../limits.js";
+import type { Content } from "../protocol/frame.js";
+import type { Method, MethodName } from "../protocol/methods.js";
+
+/** What a channel knows of its connection. */
+export interface Client {
+  /** Unique for all time, unlike the name. It owns the connection's exclusive queues. */
+  readonly id: string;
+  readonly name: string;
+  readonly broker: Broker;
+  readonly logger: Logger;
+  readonly vhost: Vhost;
+  readonly access: VhostAccess;
+  readonly limits: GatewayLimits;
+  readonly transport: Transport;
+  readonly exclusiveQueues: ExclusiveQueues;
+  /** False from the moment either side starts to close it. */
+  readonly isOpen: boolean;
+  /** The client library's name, as it gave it. */
+  readonly product: string | undefined;
+  supports(capability: string): boolean;
+  /** Called for each message on its way to Redis. */
+  onPublish(): void;
+  onChannelClosed(number: number): void;
+  fail(error: unknown, method?: MethodName): void;
+}
+
+/** What the parts of a channel know of it. */
+export interface ChannelContext {
+  readonly number: number;
+  readonly name: string;
+  readonly client: Client;
+  send(method: Method, content?: Content): void;
+  /** Closes the channel or the connection, whichever the error calls for. */
+  fail(error: unknown, method?: MethodName): void;
+}

@@ -1,0 +1,128 @@
+import {
+  editProperties,
+  hasCode,
+  PROPERTY_FLAGS,
+  type Publisher,
+  type PublishOutcome,
+  REPLY_TO,
+  readProperty,
+  scanProperties,
+  textOf,
+} from "@warrenmq/core";
+import { REQUEST_OVERHEAD_BYTES } from "../connection/intake.js";
+import { AmqpError } from "../protocol/amqp-error.js";
+import { Confirms } from "./confirms.js";
+import type { Publish } from "./content-assembler.js";
+import type { ChannelContext } from "./context.js";
+
+const NO_ROUTE = { name: "basic.return", replyCode: 312, replyText: "NO_ROUTE" } as const;
+
+export function costOf({ properties, body }: Publish): number {
+  return properties.length + body.length + REQUEST_OVERHEAD_BYTES;
+}
+
+/** A channel's messages on their way in: checks, confirms and returns. */
+export class Publishing {
+  confirms: Confirms | undefined;
+  /** Messages that await their outcome. */
+  inFlight: number = 0;
+  private readonly publisher: Publisher;
+  private isAborted: boolean = false;
+
+  constructor(private readonly channel: ChannelContext) {
+    this.publisher = channel.client.vhost.publisher({ waitsForRoom: true });
+  }
+
+  selectConfirms(): void {
+    this.confirms ??= new Confirms((method) => this.channel.send(method));
+  }
+
+  /** False if the definitions must be refreshed before `check` can refuse the exchange. */
+  knowsExchange(name: string): boolean {
+    return this.channel.client.vhost.definitions.exchanges.get(name)?.internal === false;
+  }
+
+  /** Throws if the client may not send this. Otherwise returns it as it is to be stored. */
+  check(message: Publish, replyAddress: string | undefined): Publish {
+    const { access, vhost } = this.channel.client;
+    const { exchange, properties } = message;
+    if (message.immediate) throw new AmqpError("NOT_IMPLEMENTED", "immediate=true");
+    access.check("write", "exchange", exchange);
+    if (!this.knowsExchange(exchange)) {
+      const { definitions } = vhost;
+      if (!definitions.exchanges.has(exchange)) throw definitions.missing("exchange", exchange);
+      throw new AmqpError("ACCESS_REFUSED", `cannot publish to internal ${definitions.describe("exchange", exchange)}`);
+    }
+    if (access.restrictsTopics) this.checkTopics(message);
+    const flags = properties.readUInt16BE(0);
+    if (flags & PROPERTY_FLAGS.userId) this.checkUserId(readProperty(properties, "userId"));
+    if (!(flags & PROPERTY_FLAGS.replyTo) || readProperty(properties, "replyTo") !== REPLY_TO) return message;
+    if (!replyAddress) throw new AmqpError("PRECONDITION_FAILED", "fast reply consumer does not exist");
+    return { ...message, properties: editProperties(properties, { set: { replyTo: replyAddress } }) };
+  }
+
+  /** `onOutcome` takes the place of a confirm. */
+  send(message: Publish, onOutcome?: (outcome: PublishOutcome) => void): void {
+    const { client } = this.channel;
+    const { intake } = client.transport;
+    const cost = costOf(message);
+    const sequence = this.confirms?.next() ?? 0;
+    // Only a message that may be returned is kept, as it pins the socket read that it came in.
+    const returnable = message.mandatory ? message : undefined;
+    this.publisher.publish(message, (outcome) => {
+      this.inFlight--;
+      if (returnable && outcome === "unroutable") {
+        this.channel.send(
+          { ...NO_ROUTE, exchange: returnable.exchange, routingKey: returnable.routingKey },
+          returnable,
+        );
+      }
+      if (onOutcome) onOutcome(outcome);
+      else this.report(sequence, outcome);
+      intake.removePending(cost);
+    });
+    this.inFlight++;
+    intake.addPending(cost);
+    client.onPublish();
+  }
+
+  /** Resolves once every message so far has its outcome and the client has been told. */
+  async flush(): Promise<void> {
+    await this.publisher.idle();
+    this.confirms?.flush();
+  }
+
+  /** Gives up on the messages that are not on their way to a queue yet. */
+  abort(): void {
+    this.isAborted = true;
+    this.publisher.abort();
+  }
+
+  private report(sequence: number, outcome: PublishOutcome): void {
+    const { confirms, channel } = this;
+    if (outcome === "stored" || outcome === "unroutable") confirms?.ack(sequence);
+    else if (outcome === "rejected") confirms?.nack(sequence);
+    else if (this.isAborted) return;
+    else if (confirms && !hasCode(outcome, "not_found") && !hasCode(outcome, "access_refused")) confirms.nack(sequence);
+    else {
+      // Without confirms, closing is the only way to tell the client that a message may be lost.
+      this.abort();
+      channel.fail(outcome, "basic.publish");
+    }
+  }
+
+  /** CC and BCC route as the routing key does, so they need the same permission. */
+  private checkTopics({ exchange, routingKey, properties }: Publish): void {
+    const { access } = this.channel.client;
+    const { cc, bcc } = scanProperties(properties);
+    const extraKeys = [cc, bcc].flatMap((field) => (field?.type === "array" ? field.value.map(textOf) : []));
+    for (const key of [routingKey, ...extraKeys]) if (key !== undefined) access.checkTopic("write", exchange, key);
+  }
+
+  private checkUserId(claimed: string | undefined): void {
+    const { user, tags } = this.channel.client.access;
+    if (claimed === user || tags.includes("impersonator")) return;
+    const detail = `user_id property set to '${claimed}' but authenticated user was '${user}'`;
+    throw new AmqpError("PRECONDITION_FAILED", detail);
+  }
+}

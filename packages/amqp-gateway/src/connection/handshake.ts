@@ -1,0 +1,166 @@
+import {
+  type AccessControl,
+  type FieldTable,
+  hasCode,
+  tableFromPlain,
+  VERSION,
+  type VhostAccess,
+} from "@warrenmq/core";
+import type { GatewayLimits } from "../limits.js";
+import { AmqpError } from "../protocol/amqp-error.js";
+import { FRAME_HEARTBEAT, FRAME_METHOD, MIN_FRAME_MAX } from "../protocol/frame.js";
+import { decodeMethod } from "../protocol/method-codec.js";
+import type { Method, MethodName } from "../protocol/methods.js";
+import { MECHANISM_NAMES, readCredentials } from "./sasl.js";
+import type { Transport, TransportListener } from "./transport.js";
+
+const CAPABILITIES = [
+  "publisher_confirms",
+  "exchange_exchange_bindings",
+  "basic.nack",
+  "consumer_cancel_notify",
+  "connection.blocked",
+  "consumer_priorities",
+  "authentication_failure_close",
+  "per_consumer_qos",
+  "direct_reply_to",
+];
+
+const START: Method<"connection.start"> = {
+  name: "connection.start",
+  major: 0,
+  minor: 9,
+  serverProperties: tableFromPlain({
+    capabilities: Object.fromEntries(CAPABILITIES.map((name) => [name, true])),
+    cluster_name: "warren",
+    platform: "Node.js",
+    product: "Warren",
+    version: VERSION,
+  }),
+  mechanisms: Buffer.from(MECHANISM_NAMES),
+  locales: Buffer.from("en_US"),
+};
+
+/** How many frames a client may send ahead of the broker's answers. */
+const MOST_EARLY_FRAMES = 32;
+
+/** What the handshake settles. */
+export interface Terms {
+  readonly access: VhostAccess;
+  readonly clientProperties: FieldTable;
+  readonly mechanism: string;
+  readonly channelMax: number;
+}
+
+export function hasCapability(clientProperties: FieldTable, name: string): boolean {
+  const capabilities = clientProperties.get("capabilities");
+  return capabilities?.type === "table" && capabilities.value.get(name)?.value === true;
+}
+
+/** The socket closed. */
+export class Hangup extends Error {}
+
+/** Takes a new socket from the protocol header to connection.open, which it leaves for the caller to answer. */
+export class Handshake implements TransportListener {
+  /** Frames that came before they were asked for. */
+  readonly early: Parameters<TransportListener["onFrame"]>[] = [];
+  /** The method being answered. */
+  private current: MethodName | undefined;
+  private wantsRefusalExplained: boolean = true;
+  private interruption: unknown;
+  private wake: (() => void) | undefined;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly limits: GatewayLimits,
+    private readonly accessControl: AccessControl,
+  ) {
+    transport.listener = this;
+  }
+
+  onGreeting(): void {
+    this.transport.send(0, START);
+  }
+
+  onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {
+    if (type === FRAME_HEARTBEAT) return;
+    if (this.early.push([type, channel, bytes, start, end]) > MOST_EARLY_FRAMES) {
+      throw new AmqpError("UNEXPECTED_FRAME", "too many frames before connection.open-ok");
+    }
+    this.wake?.();
+  }
+
+  onGarbage(error: unknown): void {
+    this.interruption ??= error;
+    this.wake?.();
+  }
+
+  onDisconnect(reason: string): void {
+    this.onGarbage(new Hangup(reason));
+  }
+
+  async run(): Promise<Terms> {
+    const { transport, limits } = this;
+    const { clientProperties, mechanism, response } = await this.expect("connection.start-ok");
+    const { user, password } = readCredentials(mechanism, response);
+    if (!(await this.accessControl.login(user, password, transport.socket.remoteAddress ?? ""))) {
+      this.wantsRefusalExplained = hasCapability(clientProperties, "authentication_failure_close");
+      const detail = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
+      const cause = new Error(`no user '${user}' with that password may log in from this address`);
+      throw new AmqpError("ACCESS_REFUSED", detail, { cause });
+    }
+
+    const offer = { channelMax: limits.channelMax, frameMax: limits.frameMax, heartbeat: limits.heartbeatSeconds };
+    transport.send(0, { name: "connection.tune", ...offer });
+    const { channelMax, frameMax, heartbeat } = await this.expect("connection.tune-ok");
+    checkNegotiated("frame_max", frameMax, MIN_FRAME_MAX, offer.frameMax);
+    checkNegotiated("channel_max", channelMax, 1, offer.channelMax);
+    transport.tune(frameMax, heartbeat);
+
+    const { vhost } = await this.expect("connection.open");
+    return { access: await this.accessControl.open(user, vhost), clientProperties, mechanism, channelMax };
+  }
+
+  throwIfInterrupted(): void {
+    if (this.interruption) throw this.interruption;
+  }
+
+  /** Tells the client why it cannot connect, hangs up, and returns the reason. */
+  refuse(cause: unknown): AmqpError {
+    const isDenial = hasCode(cause, "not_found") || hasCode(cause, "access_refused");
+    const error = isDenial ? new AmqpError("NOT_ALLOWED", cause.message) : AmqpError.from(cause);
+    const close = { name: "connection.close", ...error.closeArguments(this.current) } as const;
+    if (this.wantsRefusalExplained) this.transport.send(0, close);
+    this.transport.end();
+    return error;
+  }
+
+  private async expect<Name extends MethodName>(name: Name): Promise<Method<Name>> {
+    while (this.early.length === 0 && !this.interruption) {
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+      });
+    }
+    this.throwIfInterrupted();
+    const [type, channel, bytes, start, end] = this.early.shift() as Parameters<TransportListener["onFrame"]>;
+    if (type !== FRAME_METHOD || channel !== 0)
+      throw new AmqpError("UNEXPECTED_FRAME", `expected '${name}' on channel 0`);
+    const method = decodeMethod(bytes, start, end);
+    this.current = method.name;
+    if (method.name === name) return method as Method<Name>;
+    if (method.name !== "connection.close")
+      throw new AmqpError("COMMAND_INVALID", `expected '${name}', got '${method.name}'`);
+    this.transport.send(0, { name: "connection.close-ok" });
+    this.transport.end();
+    throw new Hangup(`the client gave up: ${method.replyText}`);
+  }
+}
+
+/** A client's 0 means no limit, which is more than any offer. */
+function checkNegotiated(name: string, value: number, least: number, most: number): void {
+  const stated = `negotiated ${name} = ${value || "0 (no limit)"}`;
+  if (value === 0 || value > most) {
+    throw new AmqpError("NOT_ALLOWED", `${stated} is higher than the maximum allowed value (${most})`);
+  }
+  if (value < least) throw new AmqpError("NOT_ALLOWED", `${stated} is lower than the minimum allowed value (${least})`);
+}
