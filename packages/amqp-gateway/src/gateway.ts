@@ -49,7 +49,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     socket.destroy();
   });
   server.on(tls ? "secureConnection" : "connection", (socket: Socket) => {
-    if (closing) socket.destroy();
+    if (closing !== undefined) socket.destroy();
     else void clients.accept(socket);
   });
 

@@ -135,7 +135,7 @@ export class Channel implements ChannelContext {
     if (command.name === "step") return command.run();
     if (command.name === "channel.close") return this.close();
     if (!this.isLive) {
-      if (command.name === "channel.close-ok" && this.released) client.onChannelClosed(this.number);
+      if (command.name === "channel.close-ok" && this.released !== undefined) client.onChannelClosed(this.number);
       return undefined;
     }
     if (command.name === "publish") {

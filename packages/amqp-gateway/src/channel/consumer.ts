@@ -35,7 +35,8 @@ export class Consumer extends Source implements Claimant {
   /** Returns false to hold back further deliveries until the subscription is resumed. */
   deliver(delivery: Delivery): boolean {
     const { channel, noAck, deliveries, credit } = this.setup;
-    const { transport, isOpen } = channel.client;
+    const { transport } = channel.client;
+    const isOpen = channel.client.isOpen && transport.socket.writable;
     if (!isOpen || !(noAck || credit.take(this))) {
       this.tell(delivery, RELEASE);
       return isOpen;
