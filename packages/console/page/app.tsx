@@ -22,8 +22,7 @@ export function App(): JSX.Element {
 }
 
 function SignedIn(): JSX.Element {
-  const identity = useLive<Api.Identity>("/whoami", { everyMs: false });
-  const listed = useLive<{ name: string }[]>("/vhosts?columns=name", { everyMs: false });
+  const identity = useLive<Api.Whoami>("/whoami", { everyMs: false });
   const chosen = chosenVhost.use();
   const { segments } = place.use();
   const address = JSON.stringify(segments);
@@ -35,9 +34,8 @@ function SignedIn(): JSX.Element {
     scrollTo(0, 0);
   }, [address]);
 
-  if (!identity.data || !listed.data) return <Problem error={identity.error ?? listed.error} />;
-  const { name, tags } = identity.data;
-  const vhosts = listed.data.map((vhost) => vhost.name);
+  if (!identity.data) return <Problem error={identity.error} />;
+  const { name, tags, vhosts } = identity.data;
   const session: Session = {
     user: name,
     vhosts,

@@ -28,6 +28,11 @@ export interface Identity {
   tags: readonly string[];
 }
 
+export interface Whoami extends Identity {
+  /** Those whose queues and exchanges the user may list. */
+  vhosts: string[];
+}
+
 export interface Overview {
   product_version: string;
   message_stats: MessageStats;
@@ -37,7 +42,7 @@ export interface Overview {
 
 export interface Node {
   name: string;
-  role: string;
+  replicas: number;
   running: boolean;
   redis_version: string;
   mem_used: number;
@@ -74,10 +79,11 @@ export interface Queue extends Backlog {
 export interface Consumer {
   consumer_tag: string;
   queue: { name: string; vhost: string };
-  channel_details: { name: string; connection_name: string; user: string };
+  channel_details: { name: string; connection_name: string; number: number };
   ack_required: boolean;
   prefetch_count: number;
   active: boolean;
+  activity_status: string;
 }
 
 export interface Message {

@@ -63,7 +63,7 @@ function RedisNodes(): JSX.Element {
         empty="No Redis node answers."
         columns={[
           { title: "Node", cell: (node) => node.name },
-          { title: "Role", cell: (node) => node.role },
+          { title: "Replicas in sync", cell: (node) => node.replicas },
           { title: "Version", cell: (node) => node.redis_version },
           { title: "State", cell: nodeState },
           {

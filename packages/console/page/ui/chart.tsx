@@ -34,7 +34,7 @@ function optionsFor(element: HTMLElement, lines: Line[], onHover: (index?: numbe
   return {
     width: element.clientWidth,
     height: HEIGHT,
-    padding: [10, 24, 0, 0],
+    padding: [10, 36, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false } },
     scales: { y: { range: (_plot, _min, max) => [0, Math.max(4, max * 1.1)] } },

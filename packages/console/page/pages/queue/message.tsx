@@ -6,6 +6,8 @@ import { confirmRemoval } from "../../ui/dialog.js";
 import { Badge, Button, Facts } from "../../ui/layout.js";
 
 const PREVIEW_LENGTH = 200;
+/** These say again what x-death and the summary do. */
+const REPEATED_HEADERS = /^x-((first|last)-death-|error$)/;
 
 const EXPLANATIONS = new Map([
   ["rejected", "Rejected by a consumer"],
@@ -71,7 +73,7 @@ export function Message({ message, address }: { message: Api.StoredMessage; addr
         />
         <div>
           <pre>{message.payload}</pre>
-          <Facts of={entries(headers)} />
+          <Facts of={entries(headers).filter(([name]) => !(death && REPEATED_HEADERS.test(name)))} />
         </div>
       </div>
       <div class="actions">
