@@ -105,8 +105,8 @@ export interface StoredMessage extends Message {
 
 export interface MessagePage {
   items: StoredMessage[];
-  /** Pass it as `after` to read on. */
-  next: string | null;
+  /** The offset to read on from. */
+  next: number | null;
 }
 
 export interface Exchange {

@@ -1,1 +1,1 @@
-export {};
+export { type Management, type ManagementOptions, startManagement } from "./management.js";

@@ -54,9 +54,9 @@ function move(address: string): void {
 
 export function Messages({ queue, address }: { queue: Api.Queue; address: string }): JSX.Element {
   const delayed = place.use().query.has("delayed");
-  const [cursors, setCursors] = useState<string[]>([]);
+  const [offsets, setOffsets] = useState<number[]>([]);
   const parameters = new URLSearchParams({ count: String(PAGE_SIZE), truncate: String(SHOWN_BYTES) });
-  for (const cursor of cursors.slice(-1)) parameters.set("after", cursor);
+  parameters.set("offset", String(offsets.at(-1) ?? 0));
   // Not polled: the list would slide away under the reader.
   const listing = `${address}/${delayed ? "delayed" : "messages"}?${parameters}`;
   const { data, error } = useLive<Api.MessagePage>(listing, { everyMs: false });
@@ -68,7 +68,7 @@ export function Messages({ queue, address }: { queue: Api.Queue; address: string
       type="button"
       aria-pressed={delayed === isDelayed}
       onClick={() => {
-        setCursors([]);
+        setOffsets([]);
         setQuery({ delayed: isDelayed ? "1" : "" });
       }}
     >
@@ -93,13 +93,13 @@ export function Messages({ queue, address }: { queue: Api.Queue; address: string
       {data?.items.map((message) => (
         <Message key={message.id} message={message} address={address} />
       ))}
-      {(next || cursors.length > 0) && (
+      {(next || offsets.length > 0) && (
         <footer class="actions">
-          <Badge>Page {cursors.length + 1}</Badge>
-          <Button disabled={cursors.length === 0} onClick={() => setCursors(cursors.slice(0, -1))}>
+          <Badge>Page {offsets.length + 1}</Badge>
+          <Button disabled={offsets.length === 0} onClick={() => setOffsets(offsets.slice(0, -1))}>
             Previous
           </Button>
-          <Button disabled={!next} onClick={() => next && setCursors([...cursors, next])}>
+          <Button disabled={!next} onClick={() => next && setOffsets([...offsets, next])}>
             Next
           </Button>
         </footer>

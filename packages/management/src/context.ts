@@ -1,0 +1,19 @@
+import type { AccessControl, Admin, Broker } from "@warrenmq/core";
+import type { History } from "./statistics/history.js";
+
+export interface Listener {
+  protocol: "amqp" | "amqp/ssl" | "http" | "https";
+  host: string;
+  port: number;
+}
+
+/** What the resources work with. */
+export interface Context {
+  broker: Broker;
+  admin: Admin;
+  access: AccessControl;
+  history: History;
+  listeners: Listener[];
+  /** The server is shutting down, and should get no new clients. */
+  isDraining: boolean;
+}

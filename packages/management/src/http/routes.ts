@@ -1,0 +1,114 @@
+import type { Logger, Role } from "@warrenmq/core";
+import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from "fastify";
+import type { z } from "zod";
+import type { Caller } from "../security/caller.js";
+import { describeRequest } from "./app.js";
+import { check, parseJson } from "./input.js";
+import { columnPicker, type LazyRows, listing } from "./listing.js";
+
+type Segments<Path extends string> = Path extends `${infer Head}/${infer Tail}` ? Head | Segments<Tail> : Path;
+
+/** `/queues/:vhost/:name?` gives `{vhost: string, name: string | undefined}`. */
+type Params<Path extends string> = {
+  [Segment in Segments<Path> as Segment extends `:${infer Name}?`
+    ? Name
+    : Segment extends `:${infer Name}`
+      ? Name
+      : never]: Segment extends `${string}?` ? string | undefined : string;
+};
+
+export interface Call<Path extends string = string> {
+  caller: Caller;
+  params: Params<Path>;
+  query<Output>(schema: z.ZodType<Output>): Output;
+  body<Output>(schema: z.ZodType<Output>): Output;
+  bytes: Buffer;
+  request: FastifyRequest;
+  reply: FastifyReply;
+}
+
+interface FullRule {
+  /** Who may call the route. Where the path names a `:vhost`, the caller must also have access to it. */
+  role: Role;
+  maxBodyBytes?: number;
+  /** By default, every request but a GET is. */
+  isLogged?: boolean;
+}
+
+type Rule = Role | FullRule;
+
+type Handler<Path extends string, Result> = (call: Call<Path>) => Promise<Result>;
+
+/** Registers the API's routes. None can be added without a rule, and each kind answers as RabbitMQ's does. */
+export class Routes {
+  readonly #callers = new WeakMap<FastifyRequest, Caller>();
+
+  constructor(
+    private readonly app: FastifyInstance,
+    private readonly identify: (request: FastifyRequest) => Promise<Caller>,
+    private readonly logger: Logger,
+  ) {}
+
+  get<Path extends string>(path: Path, rule: Rule, handler: Handler<Path, object>): void {
+    this.#add("GET", path, rule, async (call) => columnPicker(call.request.query)(await handler(call)));
+  }
+
+  list<Path extends string, Row extends object>(
+    path: Path,
+    rule: Rule,
+    handler: Handler<Path, readonly Row[] | LazyRows<Row>>,
+  ): void {
+    this.#add("GET", path, rule, async (call) => listing(await handler(call), call.request.query));
+  }
+
+  /** The handler says whether it created the object. */
+  put<Path extends string>(path: Path, rule: Rule, handler: Handler<Path, boolean>): void {
+    this.#add("PUT", path, rule, async (call) => void call.reply.code((await handler(call)) ? 201 : 204));
+  }
+
+  post<Path extends string>(path: Path, rule: Rule, handler: Handler<Path, object | undefined>): void {
+    this.#add("POST", path, rule, handler);
+  }
+
+  delete<Path extends string>(path: Path, rule: Rule, handler: Handler<Path, unknown>): void {
+    this.#add("DELETE", path, rule, async (call) => {
+      await handler(call);
+      call.reply.code(204);
+    });
+  }
+
+  #add<Path extends string>(method: HTTPMethods, path: Path, rule: Rule, handler: Handler<Path, unknown>): void {
+    const {
+      role,
+      maxBodyBytes,
+      isLogged = method !== "GET",
+    }: FullRule = typeof rule === "string" ? { role: rule } : rule;
+    this.app.route<{ Params: { vhost?: string }; Body: Buffer | undefined }>({
+      method,
+      url: `/api${path}`,
+      bodyLimit: maxBodyBytes,
+      // Before the body is read, so that a stranger cannot make the server hold one.
+      onRequest: async (request) => {
+        const caller = await this.identify(request);
+        caller.require(role);
+        if (request.params.vhost !== undefined) await caller.enter(request.params.vhost);
+        this.#callers.set(request, caller);
+      },
+      handler: async (request, reply) => {
+        const caller = this.#callers.get(request) as Caller;
+        const bytes = request.body ?? Buffer.alloc(0);
+        const result = await handler({
+          caller,
+          params: request.params as Params<Path>,
+          query: (schema) => check(schema, request.query),
+          body: (schema) => check(schema, parseJson(bytes)),
+          bytes,
+          request,
+          reply,
+        });
+        if (isLogged) this.logger.info({ ...describeRequest(request), user: caller.name }, "Changed over HTTP");
+        return reply.send(result);
+      },
+    });
+  }
+}

@@ -1,0 +1,34 @@
+import { z } from "zod";
+import type { Context } from "../context.js";
+import { flag } from "../http/input.js";
+import type { Routes } from "../http/routes.js";
+import { checkOnward, DeclarationBody, DeleteQuery } from "./queues.js";
+
+const ExchangeBody = DeclarationBody.extend({ type: z.string(), internal: flag.transform(Boolean) });
+
+/** A path cannot hold the default exchange's empty name. */
+export const exchangeNamed = (segment: string): string => (segment === "amq.default" ? "" : segment);
+
+export function exchanges(routes: Routes, { admin: { topology } }: Context): void {
+  routes.list("/exchanges/:vhost?", "management", async ({ caller, params }) =>
+    caller.visible(await topology.exchanges(params.vhost)),
+  );
+
+  routes.get("/exchanges/:vhost/:name", "management", ({ params }) =>
+    topology.exchange(params.vhost, exchangeNamed(params.name)),
+  );
+
+  routes.put("/exchanges/:vhost/:name", "management", async ({ caller, params, body }) => {
+    const exchange = { ...body(ExchangeBody), vhost: params.vhost, name: exchangeNamed(params.name) };
+    const rights = await caller.rightsIn(exchange.vhost);
+    rights.check("configure", "exchange", exchange.name);
+    checkOnward(rights, "exchange", exchange.name, exchange.arguments["alternate-exchange"]);
+    return topology.declareExchange(exchange);
+  });
+
+  routes.delete("/exchanges/:vhost/:name", "management", async ({ caller, params, query }) => {
+    const name = exchangeNamed(params.name);
+    (await caller.rightsIn(params.vhost)).check("configure", "exchange", name);
+    await topology.deleteExchange(params.vhost, name, { ifUnused: query(DeleteQuery)["if-unused"] });
+  });
+}

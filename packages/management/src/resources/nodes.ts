@@ -1,0 +1,28 @@
+import type { Api } from "@warrenmq/console";
+import type { Context } from "../context.js";
+import { found } from "../http/errors.js";
+import type { Routes } from "../http/routes.js";
+
+/** A RabbitMQ node is where queues live and memory runs out. Here that is a Redis primary. */
+export async function describeNodes({ broker: { store } }: Context): Promise<Api.Node[]> {
+  return (await store.describeNodes()).map((node) => ({
+    name: `${node.server}@${node.address}`,
+    type: node.appendOnly ? "disc" : "ram",
+    running: node.error === undefined,
+    redis_version: node.version,
+    uptime: node.uptimeSeconds * 1000,
+    mem_used: node.usedMemoryBytes,
+    mem_limit: node.watermarkBytes,
+    mem_alarm: store.alarms().some(({ type, address }) => type === "memory" && address === node.address),
+    replicas: node.replicas.filter(({ inSync }) => inSync).length,
+    slots: node.slots,
+  }));
+}
+
+export function nodes(routes: Routes, context: Context): void {
+  routes.list("/nodes", "monitoring", () => describeNodes(context));
+
+  routes.get("/nodes/:name", "monitoring", async ({ params }) =>
+    found((await describeNodes(context)).find(({ name }) => name === params.name)),
+  );
+}

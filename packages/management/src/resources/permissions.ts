@@ -1,0 +1,39 @@
+import { z } from "zod";
+import type { Context } from "../context.js";
+import { found } from "../http/errors.js";
+import type { Routes } from "../http/routes.js";
+
+const PermissionBody = z.object({ configure: z.string(), write: z.string(), read: z.string() });
+const TopicPermissionBody = z.object({ exchange: z.string(), write: z.string(), read: z.string() });
+
+export function permissions(routes: Routes, { admin }: Context): void {
+  const { permissions } = admin;
+
+  for (const path of ["/permissions", "/vhosts/:vhost/permissions", "/users/:user/permissions"]) {
+    routes.list(path, "administrator", ({ params }) => permissions.list(params));
+  }
+  routes.get("/permissions/:vhost/:user", "administrator", async ({ params }) =>
+    found((await permissions.list(params))[0]),
+  );
+  routes.put("/permissions/:vhost/:user", "administrator", ({ params, body }) =>
+    permissions.set({ ...body(PermissionBody), ...params }),
+  );
+  routes.delete("/permissions/:vhost/:user", "administrator", ({ params }) =>
+    permissions.clear(params.user, params.vhost),
+  );
+
+  for (const path of [
+    "/topic-permissions",
+    "/topic-permissions/:vhost/:user",
+    "/vhosts/:vhost/topic-permissions",
+    "/users/:user/topic-permissions",
+  ]) {
+    routes.list(path, "administrator", ({ params }) => permissions.listTopics(params));
+  }
+  routes.put("/topic-permissions/:vhost/:user", "administrator", ({ params, body }) =>
+    permissions.setTopic({ ...body(TopicPermissionBody), ...params }),
+  );
+  routes.delete("/topic-permissions/:vhost/:user/:exchange?", "administrator", ({ params }) =>
+    permissions.clearTopics(params.user, params.vhost, params.exchange),
+  );
+}

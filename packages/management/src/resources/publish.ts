@@ -1,0 +1,80 @@
+import {
+  type Broker,
+  encodeProperties,
+  MAX_BODY_BYTES,
+  type Message,
+  type Properties,
+  propertiesFromJson,
+  textOf,
+} from "@warrenmq/core";
+import { z } from "zod";
+import type { Context } from "../context.js";
+import { badRequest } from "../http/errors.js";
+import { table } from "../http/input.js";
+import type { Routes } from "../http/routes.js";
+import type { Caller } from "../security/caller.js";
+import { exchangeNamed } from "./exchanges.js";
+
+/** Shorter than most HTTP clients wait, so that they hear why it failed. */
+const PUBLISH_TIMEOUT_MS = 15_000;
+
+export const MessageBody = z.object({
+  routing_key: z.string(),
+  properties: table,
+  payload: z.string(),
+  payload_encoding: z.enum(["string", "base64"]).default("string"),
+});
+
+function decodePayload({ payload, payload_encoding }: z.infer<typeof MessageBody>): Buffer {
+  if (payload_encoding === "string") return Buffer.from(payload);
+  // Buffer.from would skip what is not base64, and store a different message.
+  try {
+    return Buffer.from(atob(payload), "latin1");
+  } catch {
+    throw badRequest("payload: not valid base64");
+  }
+}
+
+function extraKeys({ headers }: Properties): string[] {
+  return ["CC", "BCC"].flatMap((name) => {
+    const field = headers?.get(name);
+    return field?.type === "array" ? field.value.flatMap((key) => textOf(key) ?? []) : [];
+  });
+}
+
+/** The message that the JSON describes, if the caller may publish it. */
+export async function authorizedMessage(
+  caller: Caller,
+  { vhost, exchange }: { vhost: string; exchange: string },
+  json: z.infer<typeof MessageBody>,
+): Promise<Message> {
+  const properties = propertiesFromJson(json.properties);
+  const rights = await caller.rightsIn(vhost);
+  rights.check("write", "exchange", exchange);
+  for (const key of [json.routing_key, ...extraKeys(properties)]) rights.checkTopic("write", exchange, key);
+  const { userId = caller.name } = properties;
+  if (userId !== caller.name && !rights.tags.includes("impersonator")) {
+    throw badRequest(`user_id property set to '${userId}' but authenticated user was '${caller.name}'`);
+  }
+  return {
+    exchange,
+    routingKey: json.routing_key,
+    properties: encodeProperties(properties),
+    body: decodePayload(json),
+  };
+}
+
+/** Resolves once the message is stored, to whether any queue was there to take it. */
+export async function publishOne(broker: Broker, vhost: string, message: Message): Promise<boolean> {
+  const outcome = await broker.vhost(vhost).publisher({ timeoutMs: PUBLISH_TIMEOUT_MS }).send(message);
+  if (outcome === "rejected") throw badRequest("Unable to publish message. Check queue limits.");
+  return outcome === "stored";
+}
+
+export function publish(routes: Routes, context: Context): void {
+  const rule = { role: "management", maxBodyBytes: MAX_BODY_BYTES * 1.5, isLogged: false } as const;
+  routes.post("/exchanges/:vhost/:name/publish", rule, async ({ caller, params: { vhost, name }, body }) => {
+    const message = await authorizedMessage(caller, { vhost, exchange: exchangeNamed(name) }, body(MessageBody));
+    return { routed: await publishOne(context.broker, vhost, message) };
+  });
+}

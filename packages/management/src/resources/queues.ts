@@ -1,0 +1,56 @@
+import type { Api } from "@warrenmq/console";
+import type { QueueDefinitionRow, QueueRow, VhostAccess } from "@warrenmq/core";
+import { z } from "zod";
+import type { Context } from "../context.js";
+import { flag, table } from "../http/input.js";
+import type { Routes } from "../http/routes.js";
+import { measure, SampleQuery } from "../statistics/figures.js";
+import { consumerJson } from "./consumers.js";
+
+export const DeclarationBody = z.object({
+  durable: flag.transform(Boolean),
+  auto_delete: flag.transform(Boolean),
+  arguments: table,
+});
+
+export const DeleteQuery = z.object({ "if-unused": flag.transform(Boolean), "if-empty": flag.transform(Boolean) });
+
+/** Sending dead letters or unroutable messages on to an exchange is a way to read here and write there. */
+export function checkOnward(rights: VhostAccess, type: "queue" | "exchange", name: string, onward: unknown): void {
+  if (typeof onward !== "string") return;
+  rights.check("read", type, name);
+  rights.check("write", "exchange", onward);
+}
+
+export function queues(routes: Routes, { admin: { topology }, history }: Context): void {
+  const queueJson = (row: QueueRow, asked?: SampleQuery): Api.Queue => {
+    const { backlog, flow } = measure([history.ofQueue(row)], asked);
+    return { ...row, ...backlog, message_stats: flow };
+  };
+
+  routes.list("/queues/:vhost?", "management", async ({ caller, params }) => ({
+    rows: caller.visible(await topology.queueDefinitions(params.vhost)),
+    complete: async (rows: readonly QueueDefinitionRow[]) =>
+      (await topology.withCounts(rows)).map((row) => queueJson(row)),
+  }));
+
+  routes.get("/queues/:vhost/:name", "management", async ({ params: { vhost, name }, query }): Promise<Api.Queue> => {
+    const asked = query(SampleQuery);
+    const [queue, consumers] = await Promise.all([topology.queue(vhost, name), topology.consumers(vhost, name)]);
+    return { ...queueJson(queue, asked), consumer_details: consumers.map(consumerJson) };
+  });
+
+  routes.put("/queues/:vhost/:name", "management", async ({ caller, params, body }) => {
+    const queue = { ...body(DeclarationBody), ...params };
+    const rights = await caller.rightsIn(queue.vhost);
+    rights.check("configure", "queue", queue.name);
+    checkOnward(rights, "queue", queue.name, queue.arguments["x-dead-letter-exchange"]);
+    return topology.declareQueue(queue);
+  });
+
+  routes.delete("/queues/:vhost/:name", "management", async ({ caller, params: { vhost, name }, query }) => {
+    const { "if-unused": ifUnused, "if-empty": ifEmpty } = query(DeleteQuery);
+    (await caller.rightsIn(vhost)).check("configure", "queue", name);
+    await topology.deleteQueue(vhost, name, { ifUnused, ifEmpty });
+  });
+}

@@ -1,0 +1,77 @@
+import type { Api } from "@warrenmq/console";
+import type { BindingRow } from "@warrenmq/core";
+import { z } from "zod";
+import type { Context } from "../context.js";
+import { table } from "../http/input.js";
+import type { Routes } from "../http/routes.js";
+import { exchangeNamed } from "./exchanges.js";
+
+/** More would not make a readable picture. */
+const MAX_LINKS = 60;
+
+const RouteBody = z.object({ routing_key: z.string().default(""), headers: table });
+
+const identity = (link: Omit<BindingRow, "vhost">): string =>
+  JSON.stringify([link.source, link.destination_type, link.destination, link.routing_key, link.arguments]);
+
+/** The links worth drawing: first those followed, then others that `start` leads to, then the rest of the vhost. */
+function choose(links: Api.RouteLink[], start: string): Api.RouteLink[] {
+  const onward = new Map<string, string[]>();
+  for (const { source, destination, destination_type } of links) {
+    if (destination_type === "exchange") onward.set(source, [destination, ...(onward.get(source) ?? [])]);
+  }
+  const reachable = new Set([start]);
+  for (const name of reachable) for (const next of onward.get(name) ?? []) reachable.add(next);
+  const rank = (link: Api.RouteLink): number => (link.followed ? 0 : reachable.has(link.source) ? 1 : 2);
+  // Listed in an order that does not depend on the message, so that the picture holds still while a key is typed.
+  return links
+    .toSorted((a, b) => rank(a) - rank(b))
+    .slice(0, MAX_LINKS)
+    .sort((a, b) => (identity(a) < identity(b) ? -1 : 1));
+}
+
+export function routing(routes: Routes, { admin: { topology } }: Context): void {
+  routes.post(
+    "/exchanges/:vhost/:name/route",
+    { role: "management", isLogged: false },
+    async ({ params: { vhost, name }, body }): Promise<Api.Route> => {
+      const start = exchangeNamed(name);
+      const message = body(RouteBody);
+      const [trace, bindings, exchanges] = await Promise.all([
+        topology.trace(vhost, start, message.routing_key, message.headers),
+        topology.bindings(vhost),
+        topology.exchanges(vhost),
+      ]);
+      const followed = new Set(trace.bindings.map(identity));
+      const sources = new Set(trace.bindings.map(({ source }) => source));
+      const links: Api.RouteLink[] = bindings
+        .filter(({ source }) => source !== "" || start === "")
+        .map((binding) => ({
+          ...binding,
+          alternate: false,
+          followed: sources.has(binding.source) && followed.has(identity(binding)),
+        }));
+      for (const { name: source, alternate_exchange: destination } of exchanges) {
+        if (destination === null) continue;
+        const isFollowed = trace.alternates.some((hop) => hop.source === source);
+        links.push({
+          source,
+          destination,
+          destination_type: "exchange",
+          routing_key: "",
+          arguments: {},
+          alternate: true,
+          followed: isFollowed,
+        });
+      }
+      const chosen = choose(links, start);
+      const drawn = new Set([start, ...chosen.flatMap((link) => [link.source, link.destination])]);
+      return {
+        queues: trace.queues.toSorted(),
+        exchanges: exchanges.filter((exchange) => drawn.has(exchange.name)).map(({ name, type }) => ({ name, type })),
+        links: chosen,
+        links_omitted: links.length - chosen.length,
+      };
+    },
+  );
+}

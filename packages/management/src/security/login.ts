@@ -1,0 +1,54 @@
+import type { UserRow } from "@warrenmq/core";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { z } from "zod";
+import type { Context } from "../context.js";
+import { notLoggedIn } from "../http/errors.js";
+import { check, parseJson } from "../http/input.js";
+import { clientAddress } from "./browser.js";
+import { Caller } from "./caller.js";
+import { issueToken, isValidToken, userNameIn } from "./tokens.js";
+
+const MAX_LOGIN_BYTES = 16 * 1024;
+
+const LoginBody = z.object({ username: z.string(), password: z.string() });
+
+async function byPassword(
+  { access }: Context,
+  request: FastifyRequest,
+  name: string,
+  password: string,
+): Promise<UserRow> {
+  const user = await access.login(name, password, clientAddress(request));
+  if (user) return user;
+  throw notLoggedIn(`Wrong username or password${name === "guest" ? " (guest can log in only from localhost)" : ""}`);
+}
+
+async function byToken({ access, admin }: Context, request: FastifyRequest, token: string): Promise<UserRow> {
+  const user = await access.userFrom(userNameIn(token), clientAddress(request));
+  if (user && isValidToken(await admin.sharedSecret(), user, token)) return user;
+  throw notLoggedIn("The login has ended; sign in again");
+}
+
+export async function identify(context: Context, request: FastifyRequest): Promise<Caller> {
+  const [scheme = "", credentials = ""] = (request.headers.authorization ?? "").split(/ +/);
+  switch (scheme.toLowerCase()) {
+    case "bearer":
+      return new Caller(await byToken(context, request, credentials), context);
+    case "basic": {
+      const [name = "", ...password] = Buffer.from(credentials, "base64").toString().split(":");
+      return new Caller(await byPassword(context, request, name, password.join(":")), context);
+    }
+    default:
+      throw notLoggedIn("Give a username and password, with HTTP basic authentication");
+  }
+}
+
+/** Swaps a password for a token, so that the console need not keep the password. */
+export function serveLogin(app: FastifyInstance, context: Context): void {
+  app.post<{ Body?: Buffer }>("/api/login", { bodyLimit: MAX_LOGIN_BYTES }, async (request) => {
+    const { username, password } = check(LoginBody, parseJson(request.body ?? Buffer.alloc(0)));
+    const user = await byPassword(context, request, username, password);
+    new Caller(user, context).require("management");
+    return { token: issueToken(await context.admin.sharedSecret(), user) };
+  });
+}
