@@ -1,0 +1,43 @@
+import { Admin, Broker } from "@warrenmq/core";
+import type { Logger } from "pino";
+import { serveAmqp } from "./amqp.js";
+import { startEmbeddedRedis } from "./embedded/embedded-redis.js";
+import type { Parts } from "./lifecycle.js";
+import { hostAndPort } from "./ports.js";
+import type { Settings } from "./settings.js";
+import { startWorkers } from "./workers.js";
+
+export interface Addresses {
+  readonly amqp: string;
+  readonly redis: string;
+  /** Only for the embedded Redis. */
+  readonly redisPid: number | undefined;
+}
+
+/** Everything between the scheme and the last `@` is a login, and a query can hold a Sentinel's. */
+const withoutSecrets = (url: string): string => url.replace(/\/\/.*@/, "//").replace(/\?.*/, "");
+
+/** Starts the parts of a server, each after those that it needs. */
+export async function startServer(settings: Settings, parts: Parts, logger: Logger): Promise<Addresses> {
+  const { host, amqpPort, tls, workers, logLevel } = settings;
+
+  const redis =
+    typeof settings.redis === "string"
+      ? { url: settings.redis, pid: undefined }
+      : parts.add(await startEmbeddedRedis(settings.redis, logger));
+  const broker = parts.add(await Broker.open(redis.url, { role: "server", logger }));
+  await new Admin(broker).users.seedDefault(settings.defaultUser);
+
+  const amqp =
+    workers === 1
+      ? await serveAmqp(broker, settings, logger)
+      : await startWorkers(workers, { redisUrl: redis.url, host, amqpPort, tls, logLevel }, logger);
+  parts.add(amqp);
+
+  const secure = tls ? "s" : "";
+  return {
+    amqp: `amqp${secure}://${hostAndPort(host, amqp.port)}`,
+    redis: withoutSecrets(redis.url),
+    redisPid: redis.pid,
+  };
+}
