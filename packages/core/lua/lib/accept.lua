@@ -1,6 +1,6 @@
 -- Offers a batch of messages to the queues of a partition, which may deduplicate or refuse them.
 --
--- Request: { targets = { { queue, envelopes } }, bodies?, forced? }. `envelopes` lists positions among the
+-- Request: { targets = { { queue, envelopes } }, bodies, forced? }. `envelopes` lists positions among the
 -- call's envelopes, counted from 1. `bodies` lists the large bodies that
 -- were staged, as { position, key, uses }. `forced` says, by position, which messages a full queue must not refuse.
 -- Result: { missingBody = true } and nothing stored, or { targets = { { gone = true } | { refused? } } }, where
@@ -113,11 +113,11 @@ local function offer(queue, positions, bodies, request)
   return { refused = refused }
 end
 
--- Messages before position `first` are passed over.
-function Accept.batch(request, first)
+-- The positions in the set `repeats` are passed over.
+function Accept.batch(request, repeats)
   local bodies = {}
-  for _, staged in ipairs(request.bodies or {}) do
-    if staged.position >= first and redis.call("EXISTS", staged.key) == 0 then
+  for _, staged in ipairs(request.bodies) do
+    if redis.call("EXISTS", staged.key) == 0 then
       return { missingBody = true }
     end
     bodies[staged.position] = staged
@@ -126,7 +126,7 @@ function Accept.batch(request, first)
   for index, target in ipairs(request.targets) do
     local positions = {}
     for _, position in ipairs(target.envelopes) do
-      if position >= first then
+      if not repeats[position] then
         positions[#positions + 1] = position
       end
     end

@@ -12,8 +12,10 @@ local Flow = {}
 local promotion = ARGV[5]
 
 -- A promoted replica may not have heard of the last deliveries, so its whole backlog counts as redelivered.
-local function noticePromotion(state)
+local function noticePromotion(queue)
+  local state = queue.state
   if promotion ~= "" and promotion ~= state.promotion then
+    queue.changed = true
     state.promotion = promotion
     state.doubtfulUntil = state.clock
     state.clock = state.clock + 1
@@ -73,20 +75,30 @@ end
 -- Runs the queue's timers if any is due.
 function Flow.catchUp(queue)
   if isDue(queue) and not queue.deleted then
+    queue.changed = true
     Timers.run(queue)
     Flow.advance(queue)
   end
 end
 
--- The queue, up to date, or nil if it does not exist.
-function Flow.open(id)
+-- The queue, up to date, or nil if it does not exist. Looking costs no write.
+function Flow.look(id)
   local queue = Queue.load(id)
   if queue and not queue.opened then
     queue.opened = true
-    noticePromotion(queue.state)
+    noticePromotion(queue)
     Flow.catchUp(queue)
   end
   return queue and not queue.deleted and queue or nil
+end
+
+-- As `look`, for a caller that will change the queue.
+function Flow.open(id)
+  local queue = Flow.look(id)
+  if queue then
+    queue.changed = true
+  end
+  return queue
 end
 
 return Flow

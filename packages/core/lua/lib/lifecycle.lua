@@ -70,7 +70,8 @@ function Lifecycle.unlink(queue, parts)
   queue.state.lanes = {}
 end
 
-function Lifecycle.delete(queue)
+-- With `unattended`, no caller will tell the catalog, so upkeep does at once.
+function Lifecycle.delete(queue, unattended)
   for _, id in ipairs(redis.call("ZRANGE", Keys.part(queue, "subscriptions"), "0", "-1")) do
     local subscription = Turns.subscription(queue, id)
     Inbox.frameFor(subscription).head.ended = "deleted"
@@ -79,7 +80,7 @@ function Lifecycle.delete(queue)
   if queue.state.owner then
     Tenancy.remove(queue.state.owner, queue.id)
   end
-  Lifecycle.addChore(Queue.identity(queue), AUDIT_DELETED_QUEUE_AFTER_MS)
+  Lifecycle.addChore(Queue.identity(queue), unattended and 0 or AUDIT_DELETED_QUEUE_AFTER_MS)
   Lifecycle.unlink(queue, Keys.queueParts)
   Bodies.sweep(queue)
   redis.call("UNLINK", queue.key)

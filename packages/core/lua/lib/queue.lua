@@ -1,4 +1,4 @@
--- Loads a queue's settings and counters once per call, and saves what changed.
+-- Loads a queue's settings and counters once per call, and saves those of a queue marked `changed`.
 --
 -- The queue's hash holds `identity` (JSON, opaque here), `settings` (JSON), `state` (MessagePack), and for each
 -- subscription `s:<id>` (MessagePack) and `i:<id>` (JSON, for listings).
@@ -23,7 +23,6 @@ function Queue.load(id)
       key = key,
       settings = cjson.decode(stored[1]),
       state = state,
-      savedState = stored[2],
       savedDueAt = state.dueAt,
       subscriptions = {},
     }
@@ -67,18 +66,12 @@ end
 
 local function save(queue)
   local state = queue.state
-  local fields = {}
-  local packed = cmsgpack.pack(state)
-  if packed ~= queue.savedState then
-    fields = { "state", packed }
-  end
+  local fields = { "state", cmsgpack.pack(state) }
   for id, subscription in pairs(queue.subscriptions) do
     fields[#fields + 1] = "s:" .. id
     fields[#fields + 1] = cmsgpack.pack(subscription)
   end
-  if #fields > 0 then
-    redis.call("HSET", queue.key, unpack(fields))
-  end
+  redis.call("HSET", queue.key, unpack(fields))
   if state.dueAt == queue.savedDueAt then
     return
   elseif state.dueAt then
@@ -91,7 +84,7 @@ end
 
 function Queue.saveAll()
   for _, queue in pairs(loaded) do
-    if not queue.deleted then
+    if queue.changed and not queue.deleted then
       save(queue)
     end
   end

@@ -86,7 +86,7 @@ local function expireQueue(queue)
   if not expiresMs or queue.state.consumers > 0 then
     return
   elseif queue.state.usedAt + expiresMs <= now then
-    Lifecycle.delete(queue)
+    Lifecycle.delete(queue, true)
   else
     Queue.wakeAt(queue, queue.state.usedAt + expiresMs)
   end

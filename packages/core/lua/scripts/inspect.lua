@@ -15,7 +15,7 @@ local MOST_PEEKED_BYTES = 1048576
 
 local function withQueue(operation)
   return function(request)
-    local queue = Flow.open(request.queue)
+    local queue = Flow.look(request.queue)
     return queue and operation(queue, request) or false
   end
 end
@@ -23,7 +23,7 @@ end
 -- What a declare answers. It counts as using the queue.
 operations.touch = withQueue(function(queue)
   if queue.settings.expiresMs then
-    queue.state.usedAt = now
+    queue.state.usedAt, queue.changed = now, true
   end
   return { ready = Queue.ready(queue), consumers = queue.state.consumers }
 end)

@@ -4,5 +4,5 @@ local Accept = require("accept")
 local Call = require("call")
 
 return Call.run(function(request)
-  return Accept.batch(request, 1)
+  return Accept.batch(request, {})
 end)

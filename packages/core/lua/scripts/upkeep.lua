@@ -60,7 +60,7 @@ function operations.evict(request)
       Subscriptions.finish(queue, subscription, "died")
       Flow.advance(queue)
     elseif queue and not subscriptionId then
-      Lifecycle.delete(queue)
+      Lifecycle.delete(queue, true)
     end
     Tenancy.remove(request.session, queueId, subscriptionId)
   end

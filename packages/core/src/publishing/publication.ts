@@ -13,6 +13,7 @@ export type PublishOutcome = "stored" | "unroutable" | "rejected" | WarrenError;
 export interface Origin {
   readonly timeoutMs: number;
   readonly waitsForRoom: boolean;
+  readonly once: string | undefined;
   readonly isAborted: boolean;
   onFinished(size: number): void;
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { asWarrenError, hasCode, WarrenError } from "../errors.js";
 import { publishScript } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
-import { type CallOptions, Lane } from "../queues/caller.js";
+import type { CallOptions, Lane } from "../queues/caller.js";
 import type { Inbox } from "../queues/inbox.js";
 import type { Link, Store } from "../redis/store.js";
 import { type EncodedOffer, Offer, type OfferResult, type Placement } from "./offer.js";
@@ -20,7 +20,6 @@ const OUTCOMES: Record<Placement, PublishOutcome> = { stored: "stored", refused:
 
 /** Stores messages in one partition, in order, with one batch in flight. */
 export class PublishLane {
-  private readonly lane = new Lane();
   /** Two lists of one length, from `head` on: each message and the queue that it is for. */
   private publications: Publication[] = [];
   private queueIds: string[] = [];
@@ -31,6 +30,7 @@ export class PublishLane {
     private readonly store: Store,
     private readonly keys: PartitionKeys,
     private readonly inbox: Inbox,
+    private readonly lane: Pick<Lane, "next">,
   ) {}
 
   add(publication: Publication, queueId: string): void {

@@ -14,12 +14,15 @@ export interface PublisherOptions {
   readonly timeoutMs?: number;
   /** Whether time spent behind a full Redis is left out of that. Default false. */
   readonly waitsForRoom?: boolean;
+  /** For a publisher of a single message: it is stored once, whichever processes send it within ten minutes. */
+  readonly once?: string;
 }
 
 /** A source of messages, which enter each queue in the order that they were published. */
 export class Publisher implements Origin {
   readonly timeoutMs: number;
   readonly waitsForRoom: boolean;
+  readonly once: string | undefined;
   isAborted = false;
   private pendingBytes = 0;
   private idleWaiters: (() => void)[] = [];
@@ -29,6 +32,7 @@ export class Publisher implements Origin {
     options: PublisherOptions,
   ) {
     this.timeoutMs = Math.min(options.timeoutMs ?? DEFAULT_TIMEOUT_MS, MAX_PUBLISH_TIMEOUT_MS);
+    this.once = options.once;
     this.waitsForRoom = options.waitsForRoom ?? false;
   }
 

@@ -3,6 +3,7 @@ import type { Partitions } from "../queues/partitions.js";
 import { isReplyAddress, type Replies } from "../session/replies.js";
 import type { Definitions } from "../vhost/definitions.js";
 import type { Publication, PublishOutcome } from "./publication.js";
+import type { PublishLane } from "./publish-lane.js";
 
 /**
  * Routes a vhost's messages, in order, into the partitions' lanes.
@@ -61,11 +62,15 @@ export class Sorter {
         ? new WarrenError("access_refused", `cannot publish to internal ${resource}`)
         : new WarrenError("not_found", `no ${resource}`);
     }
+    const { once } = publication.origin;
+    const onceLanes: PublishLane[] | undefined = once === undefined ? undefined : [];
     let outcome: PublishOutcome = "unroutable";
     for (const name of definitions.router.route(exchange, routingKey, publication)) {
       const queue = definitions.queues.get(name);
       if (queue) {
-        this.partitions.of(queue.id).publishing.add(publication, queue.id);
+        const partition = this.partitions.of(queue.id);
+        if (onceLanes) onceLanes[partition.index] ??= partition.publishingOnce(once as string);
+        (onceLanes?.[partition.index] ?? partition.publishing).add(publication, queue.id);
       } else if (isReplyAddress(name)) {
         this.replies.send(name, publication);
         outcome = "stored";

@@ -42,7 +42,12 @@ export class Partition {
   ) {
     this.keys = new PartitionKeys(tag);
     this.inbox = new Inbox(store, this.keys, session, logger);
-    this.publishing = new PublishLane(store, this.keys, this.inbox);
+    this.publishing = new PublishLane(store, this.keys, this.inbox, new Lane());
+  }
+
+  /** A lane for one batch, which is stored once however many processes send it under this token. */
+  publishingOnce(token: string): PublishLane {
+    return new PublishLane(this.store, this.keys, this.inbox, { next: () => ({ lane: token, sequence: 1 }) });
   }
 
   call<Result>(script: Script, request: unknown, options: CallOptions): Promise<Reply<Result>> {

@@ -15,7 +15,7 @@ function sortable(entryId: string): string {
 }
 
 /**
- * Carries messages from a partition's outbox to their queues. The target remembers how far it has got in each outbox,
+ * Carries messages from a partition's outbox to their queues. The target remembers what it has had from each outbox,
  * so any number of processes may do this at once, or die doing it, and each message is still stored once.
  */
 export class Forwarder {
@@ -85,10 +85,11 @@ export class Forwarder {
       }
     }
 
+    const floor = sortable((entries[0] as OutboxEntry).id);
     const sending = Array.from(batches, async ([partition, { offer, ids }]) => {
       const encoded = offer.encode(Array.from(ids.keys(), ({ parcel }) => parcel));
       const forced = Array.from(ids.keys(), ({ mustKeep }) => mustKeep);
-      const request = { ...encoded.request, source: String(source.index), ids: [...ids.values()], forced };
+      const request = { ...encoded.request, source: String(source.index), floor, ids: [...ids.values()], forced };
       const envelopes = [...encoded.envelopes, ...encoded.bodies];
       const options = { durable: true, envelopes };
       const { result } = await partition.call<OfferResult & { stale?: string }>(forwardScript, request, options);

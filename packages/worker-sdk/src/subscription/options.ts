@@ -18,6 +18,8 @@ export interface SubscriptionOptions {
   readonly connection?: string;
   /** Without one, this is no consumer, and takes messages only by `get`. */
   readonly sink?: Sink;
+  /** Stands in for the sink's, where there is no sink. */
+  readonly ended?: Sink["ended"];
   /** How many deliveries may be unsettled. 0 is none; the default is Infinity. */
   readonly prefetch?: number;
   /** No other consumer may use the queue meanwhile. */

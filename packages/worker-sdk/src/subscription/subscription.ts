@@ -139,9 +139,6 @@ export class Subscription {
    * the subscription closes itself after the last of them.
    */
   cancel(): Promise<void> {
-    this.isCancelled = true;
-    this.membership.prefetch = 0;
-    this.releaseUnseen();
     this.cancelling ??= this.stopConsuming();
     return this.cancelling;
   }
@@ -149,7 +146,8 @@ export class Subscription {
   /** Cancels, sends the settlements made so far, and returns what is left to the queue, flagged redelivered. */
   async close(): Promise<void> {
     try {
-      await this.cancel();
+      // With no cancel in between, what was held is back in its place before a successor is dealt anything.
+      await (this.cancelling ?? this.stopDeliveries());
       await this.whenInStep(() => this.membership.leave());
       await this.forgetDeletedQueue();
     } finally {
@@ -175,17 +173,24 @@ export class Subscription {
     this.wake();
   }
 
+  /** Whatever was on its way is handed back too, by the next call. */
+  private async stopDeliveries(): Promise<void> {
+    this.setPrefetch(0);
+    this.isCancelled = true;
+    for (const delivery of this.feed.clear()) this.settle(delivery, RELEASE);
+    await this.flush();
+  }
+
   private async stopConsuming(): Promise<void> {
     const { membership } = this;
+    await this.stopDeliveries();
     for (let isDone = !this.options.sink; !isDone && !this.isOver; ) {
       await this.whenInStep(async () => {
         const result = this.isOver ? undefined : await membership.ask("cancel");
         if (result?.closed) membership.forget("over");
         isDone = result !== undefined;
-        await membership.caughtUp();
       });
     }
-    await this.flush();
     await this.forgetDeletedQueue();
   }
 
@@ -210,16 +215,13 @@ export class Subscription {
     }
   }
 
-  private releaseUnseen(): void {
-    for (const delivery of this.feed.clear()) this.settle(delivery, RELEASE);
-  }
-
   private end(ending: Ending): void {
     this.isQueueGone ||= ending.reason === "deleted";
     if (this.isOver) return;
     this.membership.forget("over");
     this.feed.clear();
-    if (this.hasOpened && (!this.isCancelled || ending.reason === "timeout")) this.options.sink?.ended(ending);
+    if (this.hasOpened && (!this.isCancelled || ending.reason === "timeout"))
+      (this.options.sink ?? this.options).ended?.(ending);
   }
 
   /** Runs `work` in its turn, after Redis has the settlements made so far. */

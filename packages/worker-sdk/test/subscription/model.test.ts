@@ -1,5 +1,5 @@
 import { Broker } from "@warrenmq/core";
-import { deployments } from "@warrenmq/testkit";
+import { type Deployment, deployments } from "@warrenmq/testkit";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { keysOf, numberOf, openQueue, range } from "./support.js";
@@ -107,8 +107,8 @@ async function compare(broker, deployment, maxLength, plan) {
 }
 
 describe.each(deployments)("a queue on $name", ({ start }) => {
-  let deployment;
-  let broker;
+  let deployment: Deployment;
+  let broker: Broker;
   beforeAll(async () => {
     deployment = await start();
     broker = await Broker.open(deployment.url);
