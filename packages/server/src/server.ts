@@ -1,14 +1,16 @@
 import { Admin, Broker } from "@warrenmq/core";
+import { startManagement } from "@warrenmq/management";
 import type { Logger } from "pino";
 import { serveAmqp } from "./amqp.js";
 import { startEmbeddedRedis } from "./embedded/embedded-redis.js";
 import type { Parts } from "./lifecycle.js";
-import { hostAndPort } from "./ports.js";
+import { hostAndPort, listening } from "./ports.js";
 import type { Settings } from "./settings.js";
 import { startWorkers } from "./workers.js";
 
 export interface Addresses {
   readonly amqp: string;
+  readonly http: string;
   readonly redis: string;
   /** Only for the embedded Redis. */
   readonly redisPid: number | undefined;
@@ -19,7 +21,7 @@ const withoutSecrets = (url: string): string => url.replace(/\/\/.*@/, "//").rep
 
 /** Starts the parts of a server, each after those that it needs. */
 export async function startServer(settings: Settings, parts: Parts, logger: Logger): Promise<Addresses> {
-  const { host, amqpPort, tls, workers, logLevel } = settings;
+  const { host, amqpPort, httpPort, tls, workers, logLevel } = settings;
 
   const redis =
     typeof settings.redis === "string"
@@ -32,11 +34,17 @@ export async function startServer(settings: Settings, parts: Parts, logger: Logg
     workers === 1
       ? await serveAmqp(broker, settings, logger)
       : await startWorkers(workers, { redisUrl: redis.url, host, amqpPort, tls, logLevel }, logger);
+  const listeners = [{ protocol: tls ? "amqp/ssl" : "amqp", host, port: amqp.port } as const];
+  const management = startManagement({ broker, host, port: httpPort, tls, listeners, logger });
+  const http = parts.add(await listening("--http-port", host, httpPort, management));
+  // HTTP outlives AMQP, so that a load balancer hears "not ready" while the clients drain.
   parts.add(amqp);
+  parts.add({ close: () => http.drain() });
 
   const secure = tls ? "s" : "";
   return {
     amqp: `amqp${secure}://${hostAndPort(host, amqp.port)}`,
+    http: `http${secure}://${hostAndPort(host, http.port)}`,
     redis: withoutSecrets(redis.url),
     redisPid: redis.pid,
   };

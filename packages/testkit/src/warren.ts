@@ -110,7 +110,7 @@ async function launch(options: WarrenOptions, removeData: () => Promise<void>): 
     async restart() {
       await end("SIGKILL");
       const listeners = options.redis ? ["amqp", "http"] : ["amqp", "http", "redis"];
-      const ports = listeners.filter((name) => ready[name]).flatMap((name) => [`--${name}-port`, portOf(name)]);
+      const ports = listeners.flatMap((name) => [`--${name}-port`, portOf(name)]);
       return launch({ ...options, args: [...args, ...ports] }, removeData);
     },
     async stop() {
