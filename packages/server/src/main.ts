@@ -1,7 +1,6 @@
 import { VERSION } from "@warrenmq/core";
 import { explain, Parts, stopAndExit, stopRequested } from "./lifecycle.js";
 import { createLogger } from "./log.js";
-import { startServer } from "./server.js";
 import { readSettings } from "./settings.js";
 
 function complain(error: unknown): void {
@@ -10,6 +9,8 @@ function complain(error: unknown): void {
 
 async function main(): Promise<void> {
   const settings = readSettings();
+  // Loaded only now, so that --help and a mistyped flag are answered at once.
+  const { startServer } = await import("./server.js");
   const logger = await createLogger(settings.logLevel);
   const parts = new Parts();
   const stop = stopRequested();
