@@ -1,0 +1,205 @@
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createCertificate, eventually, startWarren } from "@warrenmq/testkit";
+import amqp from "amqplib";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { httpClient } from "./client.js";
+
+const PASSWORD = "s3cret:pässword";
+
+let warren: Awaited<ReturnType<typeof startWarren>>;
+let root: ReturnType<typeof httpClient>;
+const as = (name: string) => httpClient(warren.httpUrl, `${name}:${PASSWORD}`);
+const withToken = (token: string, url = warren.httpUrl, options = {}) =>
+  httpClient(url, null, { headers: { authorization: `Bearer ${token}` }, ...options });
+const grant = (user: string, configure: string, write: string, read: string) =>
+  root.put(`/permissions/shop/${user}`, { configure, write, read });
+
+beforeAll(async () => {
+  warren = await startWarren();
+  root = httpClient(warren.httpUrl);
+  await root.put("/vhosts/shop");
+  const tags = { nobody: "", clerk: "management", monitor: "monitoring", maker: "policymaker" };
+  await Promise.all(
+    Object.entries(tags).map(([name, tags]) => root.put(`/users/${name}`, { password: PASSWORD, tags })),
+  );
+  for (const path of ["shop/mine", "shop/theirs", "%2F/hidden"]) await root.put(`/queues/${path}`, {});
+  await grant("maker", "", "", "");
+});
+afterAll(() => warren?.stop());
+
+test("tags decide what a user may ask for", async () => {
+  await grant("clerk", "", "", "");
+  const policy = { pattern: "^none$", definition: { "max-length": 1 } };
+  const cases = [
+    ["GET", "/overview", undefined, ["clerk", "monitor", "maker"]],
+    ["GET", "/nodes", undefined, ["monitor"]],
+    ["GET", "/queues/shop", undefined, ["clerk", "maker"]],
+    ["GET", "/queues/%2F/hidden", undefined, []],
+    ["PUT", "/policies/shop/p", policy, ["maker"]],
+    ["PUT", "/policies/%2F/p", policy, []],
+    ["GET", "/users", undefined, []],
+    ["PUT", "/users/clerk", { tags: "administrator" }, []],
+    ["PUT", "/permissions/shop/clerk", { configure: ".*", write: ".*", read: ".*" }, []],
+    ["PUT", "/vhosts/new", {}, []],
+    ["GET", "/definitions/shop", undefined, []],
+    ["POST", "/definitions", {}, []],
+    ["DELETE", "/connections/username/guest", undefined, []],
+  ] as const;
+  for (const [method, path, body, expected] of cases) {
+    const allowed = [];
+    for (const user of ["nobody", "clerk", "monitor", "maker"]) {
+      if ((await as(user).call(method, path, body)).status !== 401) allowed.push(user);
+    }
+    expect(allowed, `${method} ${path}`).toEqual(expected);
+    expect((await httpClient(warren.httpUrl, null).call(method, path, body)).status).toBe(401);
+  }
+});
+
+test("listings hold only a user's own vhosts and connections", async () => {
+  const connection = await amqp.connect(`${warren.amqpUrl}/shop`);
+  await connection.createChannel();
+  onTestFinished(() => connection.close());
+  for (const listing of ["/queues", "/exchanges", "/bindings"]) {
+    expect(new Set((await as("maker").get(listing)).map(({ vhost }) => vhost))).toEqual(new Set(["shop"]));
+  }
+  expect(await as("maker").get("/vhosts?columns=name")).toEqual([{ name: "shop" }]);
+  expect((await as("maker").get("/overview?vhost=%2F")).object_totals.queues).toBe(0);
+  expect([await as("maker").get("/connections"), await as("maker").get("/channels")]).toEqual([[], []]);
+  const [{ name }] = await as("monitor").get("/connections");
+  expect((await as("monitor").call("DELETE", `/connections/${encodeURIComponent(name)}`)).status).toBe(401);
+});
+
+const message = { routing_key: "mine", payload: "", payload_encoding: "string" };
+const get = { count: 1, ackmode: "ack_requeue_true", encoding: "auto" };
+
+test.each([
+  ["PUT", "/queues/shop/new", {}, ["configure"]],
+  ["DELETE", "/queues/shop/new", undefined, ["configure"]],
+  ["PUT", "/queues/shop/dying", { arguments: { "x-dead-letter-exchange": "x" } }, ["configure", "write", "read"]],
+  ["PUT", "/exchanges/shop/x", { type: "topic" }, ["configure"]],
+  [
+    "PUT",
+    "/exchanges/shop/y",
+    { type: "topic", arguments: { "alternate-exchange": "x" } },
+    ["configure", "write", "read"],
+  ],
+  ["DELETE", "/exchanges/shop/y", undefined, ["configure"]],
+  ["POST", "/bindings/shop/e/x/q/mine", {}, ["write", "read"]],
+  ["DELETE", "/bindings/shop/e/x/q/mine/~", undefined, ["write", "read"]],
+  ["POST", "/exchanges/shop/amq.default/publish", message, ["write"]],
+  ["POST", "/queues/shop/mine/get", get, ["read"]],
+  ["GET", "/queues/shop/mine/messages", undefined, ["read"]],
+  ["GET", "/queues/shop/mine/delayed", undefined, ["read"]],
+  ["DELETE", "/queues/shop/mine/messages/0-1", undefined, ["read"]],
+  ["POST", "/queues/shop/mine/move", { destination: "theirs" }, ["write", "read"]],
+  ["POST", "/queues/shop/mine/replay", {}, ["write", "read"]],
+  ["DELETE", "/queues/shop/mine/contents", undefined, ["read"]],
+  ["PUT", "/queues/shop/mine/paused", undefined, ["configure"]],
+  ["DELETE", "/queues/shop/mine/paused", undefined, ["configure"]],
+  ["GET", "/aliveness-test/shop", undefined, ["configure", "write", "read"]],
+])("%s %s needs exactly its permissions", async (method, path, body, needed) => {
+  const statusWith = async (rights: string[]) => {
+    const [configure, write, read] = ["configure", "write", "read"].map((right) =>
+      rights.includes(right) ? ".*" : "",
+    );
+    await grant("clerk", configure, write, read);
+    return (await as("clerk").call(method, path, body)).status;
+  };
+  for (const missing of needed) {
+    expect(await statusWith(["configure", "write", "read"].filter((right) => right !== missing)), missing).toBe(401);
+  }
+  expect([200, 201, 204, 404]).toContain(await statusWith(needed));
+});
+
+test("publishing honours topic permissions and user_id", async () => {
+  await grant("clerk", ".*", ".*", ".*");
+  await root.put("/topic-permissions/shop/clerk", { exchange: "amq.topic", write: "^eu\\.", read: "^eu\\." });
+  const publish = (key: string, properties = {}) => as("clerk").publish("shop", key, "", properties, "amq.topic");
+  await expect(publish("eu.paid", { user_id: "clerk" })).resolves.toEqual({ routed: false });
+  await expect(publish("us.paid")).rejects.toThrow("401");
+  await expect(publish("eu.paid", { headers: { BCC: ["us.paid"] } })).rejects.toThrow("401");
+  await expect(publish("eu.paid", { user_id: "guest" })).rejects.toThrow("user_id");
+  await expect(as("clerk").post("/bindings/shop/e/amq.topic/q/mine", { routing_key: "#" })).rejects.toThrow("401");
+});
+
+test("guest and anonymous metrics are for this machine only", async () => {
+  const anonymous = httpClient(warren.httpUrl, null);
+  const { token } = await anonymous.post("/login", { username: "guest", password: "guest" });
+  expect((await anonymous.send("GET", "/metrics")).status).toBe(200);
+  expect((await anonymous.send("GET", "/metrics/per-object")).status).toBe(401);
+  for (const headers of [{ "x-forwarded-for": "192.0.2.1" }, { host: "rebound.example" }]) {
+    expect((await root.call("GET", "/whoami", undefined, headers)).status).toBe(401);
+    expect(
+      (await anonymous.call("GET", "/whoami", undefined, { ...headers, authorization: `Bearer ${token}` })).status,
+    ).toBe(401);
+    expect((await anonymous.send("GET", "/metrics", undefined, headers)).status).toBe(401);
+    expect((await as("monitor").send("GET", "/metrics", undefined, headers)).status).toBe(200);
+  }
+});
+
+test("another site's page cannot use a remembered password", async () => {
+  for (const headers of [{ origin: "http://other.example" }, { origin: "null" }, { "sec-fetch-site": "same-site" }]) {
+    expect((await root.call("PUT", "/vhosts/forged", {}, headers)).status).toBe(403);
+  }
+  expect((await root.call("PUT", "/vhosts/forged", {}, { origin: new URL(warren.httpUrl).origin })).status).toBe(201);
+  const page = await root.send("GET", "/", undefined, { "sec-fetch-site": "cross-site" });
+  expect(page.status).toBe(200);
+  expect(page.headers["content-security-policy"]).toMatch(/default-src 'none'.*frame-ancestors 'none'/);
+});
+
+test("a console login works on every server, over TLS too, until the password changes", async () => {
+  const directory = await mkdtemp(join(tmpdir(), "warren-tls-"));
+  onTestFinished(() => rm(directory, { recursive: true }));
+  const { certFile, keyFile } = await createCertificate(directory);
+  const second = await startWarren({ redis: warren.redisUrl, args: ["--tls-cert", certFile, "--tls-key", keyFile] });
+  onTestFinished(async () => void (await second.stop()));
+  await root.put("/users/leaver", { password: PASSWORD, tags: "management" });
+  const { token } = await root.post("/login", { username: "leaver", password: PASSWORD });
+  const there = withToken(token, second.httpUrl, { ca: await readFile(certFile) });
+  expect(second.httpUrl).toMatch(/^https:/);
+  expect((await there.get("/whoami")).name).toBe("leaver");
+
+  const [name, expiry, signature] = token.split(".");
+  for (const altered of [
+    `${btoa("guest").replaceAll("=", "")}.${expiry}.${signature}`,
+    `${name}.${expiry}0.${signature}`,
+    "",
+  ]) {
+    expect((await withToken(altered).call("GET", "/whoami")).body.error).toBe("not_authorized");
+  }
+  await root.put("/users/leaver", { password: "another" });
+  expect((await there.call("GET", "/whoami")).status).toBe(401);
+});
+
+test("bad input is refused by its cause, and no password reaches a reply or the log", async () => {
+  const refusals = [
+    [await root.call("PUT", "/users/typo", `{"password": ${PASSWORD}}`), 400, "not valid JSON"],
+    [await root.call("PUT", "/users/typo", { password: PASSWORD, tags: 5 }), 400, "tags"],
+    [await root.call("PUT", "/queues/shop/q", { durable: "perhaps" }), 400, "durable"],
+    [await root.call("PUT", "/queues/shop/q", `{"arguments":${'{"a":'.repeat(9000)}1${"}".repeat(9001)}`), 400, "nest"],
+    [await root.call("PUT", "/queues/shop/q", "", { "content-length": 2 ** 21 }), 413, "1048576 bytes"],
+    [await root.call("GET", "/queues/shop/%zz"), 400, "valid"],
+    [
+      await root.call("POST", "/exchanges/shop/amq.default/publish", {
+        ...message,
+        payload: "?",
+        payload_encoding: "base64",
+      }),
+      400,
+      "base64",
+    ],
+    [
+      await httpClient(warren.httpUrl, `${PASSWORD}:guest`).call("GET", `/whoami?password=s3cret`),
+      401,
+      "Wrong username or password",
+    ],
+  ] as const;
+  for (const [reply, status, cause] of refusals) {
+    expect(reply).toMatchObject({ status, body: { reason: expect.stringContaining(cause) } });
+  }
+  await root.put("/users/audited", `\uFEFF{"password": "${PASSWORD}"}\r\n`);
+  await eventually(() => warren.log.some(({ path, user }) => path === "/api/users/audited" && user === "guest"));
+  expect(JSON.stringify([refusals, warren.log])).not.toContain("s3cret");
+});
