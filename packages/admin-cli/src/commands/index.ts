@@ -1,4 +1,5 @@
 import type { Command } from "../command.js";
+import { bullmqCommands } from "./bullmq.js";
 import { clientCommands } from "./clients.js";
 import { definitionCommands } from "./definitions.js";
 import { healthCommands } from "./health.js";
@@ -13,6 +14,7 @@ import { policyCommands, vhostCommands } from "./vhosts.js";
 export const COMMANDS: Readonly<Record<string, readonly Command[]>> = {
   "Queues and exchanges": topologyCommands,
   Messages: messageCommands,
+  "Schedules and BullMQ bridges": bullmqCommands,
   Connections: clientCommands,
   Policies: policyCommands,
   "Virtual hosts": vhostCommands,

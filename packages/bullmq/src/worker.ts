@@ -1,0 +1,59 @@
+import { type Processor, Queue, type QueueOptions, Worker } from "bullmq";
+import { type Client, connect } from "./connection.js";
+import { type Attempt, aborted, pause, untilAborted } from "./task.js";
+
+/** A dead server's jobs are taken over once their locks have run out, at the next check but one. */
+const LOCK_MS = 5000;
+const STALLED_CHECK_MS = 1000;
+const CLOSE_PATIENCE_MS = 3000;
+
+/** A BullMQ queue on a connection that ends with the attempt. */
+export interface OpenQueue {
+  readonly client: Client;
+  readonly queue: Queue;
+}
+
+export async function withQueue(
+  url: string,
+  name: string,
+  options: Omit<QueueOptions, "connection">,
+  attempt: Attempt,
+  use: (open: OpenQueue) => Promise<void>,
+): Promise<void> {
+  const client = await connect(url, attempt.signal);
+  client.once("end", () => attempt.fail(new Error("the connection to BullMQ's Redis was lost")));
+  const done = new AbortController();
+  // Cutting the connection ends any call that a silent Redis would hold up.
+  void aborted(attempt.signal)
+    .then(() => pause(CLOSE_PATIENCE_MS, done.signal))
+    .then(() => client.disconnect());
+  const queue = new Queue(name, { ...options, connection: client }).on("error", attempt.fail);
+  await use({ client, queue }).catch(attempt.fail);
+  await queue.close().catch(attempt.fail);
+  done.abort();
+  client.disconnect();
+}
+
+/** Processes jobs until the attempt ends, and then finishes those in hand. */
+export async function work<Data>(
+  { client, queue }: OpenQueue,
+  concurrency: number,
+  attempt: Attempt,
+  processor: Processor<Data>,
+): Promise<void> {
+  const worker = new Worker(queue.name, processor, {
+    connection: client,
+    prefix: queue.opts.prefix,
+    concurrency,
+    lockDuration: LOCK_MS,
+    lockRenewTime: LOCK_MS / 4,
+    stalledInterval: STALLED_CHECK_MS,
+    // A server's death is not the job's fault.
+    maxStalledCount: Number.MAX_SAFE_INTEGER,
+    runRetryDelay: 100,
+  });
+  worker.on("error", attempt.fail);
+  await aborted(attempt.signal);
+  // Closing waits for the worker's own connection, which may never have opened.
+  await untilAborted(worker.close(), attempt.signal, 2 * CLOSE_PATIENCE_MS);
+}

@@ -1,0 +1,12 @@
+// A server that is killed right after its first publish is confirmed, before it can tell BullMQ.
+import { startBullMq } from "@warrenmq/bullmq";
+import { Broker, silentLogger } from "@warrenmq/core";
+
+const broker = await Broker.open(process.argv[2], { role: "server" });
+const publishers = Object.getPrototypeOf(broker.vhost().publisher());
+const { send } = publishers;
+publishers.send = async function (message) {
+  await send.call(this, message);
+  process.kill(process.pid, "SIGKILL");
+};
+startBullMq({ broker, logger: silentLogger });
