@@ -1,6 +1,7 @@
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Channel, ChannelModel, Message } from "amqplib";
+import { Acknowledger } from "./acknowledger.js";
 import { PropertyTap } from "./property-tap.js";
 
 /** Messages in flight: as many as fit in these bytes, going by the size of the first. */
@@ -43,31 +44,36 @@ class Drain {
   #total = 0;
   #lastActiveAt = 0;
   #error: Error | undefined;
+  readonly #acknowledger: Acknowledger;
 
   constructor(
-    private readonly connection: ChannelModel,
+    private readonly channel: Channel,
     private readonly job: DrainJob,
-  ) {}
+  ) {
+    this.#acknowledger = new Acknowledger(channel, (error) => this.#fail(error));
+  }
 
-  async run(): Promise<DrainResult> {
-    const socket = (this.connection.connection as unknown as { stream: Readable }).stream;
+  async run(connection: ChannelModel): Promise<DrainResult> {
+    const socket = (connection.connection as unknown as { stream: Readable }).stream;
     const feed = (chunk: Buffer): void => this.#tap.feed(chunk);
+    // amqplib has just read a whole reply and nothing else is under way, so the next byte starts a frame.
+    socket.on("data", feed);
+    connection.on("error", this.#fail);
+    this.channel.on("error", this.#fail);
+    this.channel.on("close", () => this.#fail(new Error("RabbitMQ closed the connection")));
+    await this.#transfer().catch(this.#fail);
+    await Promise.all(this.#storing);
+    let error = this.#error;
     try {
-      const channel = await this.connection.createChannel();
-      channel.on("error", this.#fail);
-      this.connection.on("error", this.#fail);
-      // amqplib has just read a whole reply and nothing else is under way, so the next byte starts a frame.
-      socket.on("data", feed);
-      await this.#transfer(channel).catch(this.#fail);
-      await Promise.all(this.#storing);
+      this.#acknowledger.finish();
       // This returns the messages that were not moved, and its reply shows that the acknowledgements arrived.
-      await channel.close();
-    } catch (error) {
-      this.#fail(error as Error);
+      await this.channel.close();
+    } catch (failure) {
+      error ??= failure as Error;
     }
     socket.off("data", feed);
-    this.connection.off("error", this.#fail);
-    return { moved: this.#moved, error: this.#error };
+    connection.off("error", this.#fail);
+    return { moved: this.#moved, error };
   }
 
   readonly #fail = (error: Error): void => {
@@ -78,59 +84,61 @@ class Drain {
     return !this.#error && !this.job.signal.aborted && this.#received < this.#total;
   }
 
-  async #transfer(channel: Channel): Promise<void> {
-    const first = await channel.get(this.job.queue);
+  async #transfer(): Promise<void> {
+    const first = await this.channel.get(this.job.queue);
     if (!first) return;
     this.#total = first.fields.messageCount + 1;
-    this.#accept(channel, first);
+    this.#accept(first);
     const window = Math.max(1, Math.min(MAX_WINDOW, Math.floor(WINDOW_BYTES / first.content.length)));
     // RabbitMQ deletes an auto-delete queue, messages and all, when its last consumer leaves.
     if (this.#wantsMore)
-      await (this.job.autoDelete ? this.#fetchEach(channel, window) : this.#consume(channel, window));
+      await (this.job.autoDelete ? this.#fetchEach(window) : this.#consume(window));
   }
 
-  async #fetchEach(channel: Channel, window: number): Promise<void> {
+  async #fetchEach(window: number): Promise<void> {
     while (this.#wantsMore) {
-      const message = await channel.get(this.job.queue);
+      const message = await this.channel.get(this.job.queue);
       if (!message) return;
-      this.#accept(channel, message);
+      this.#accept(message);
       if (this.#storing.size >= window) await Promise.all(this.#storing);
     }
   }
 
-  async #consume(channel: Channel, window: number): Promise<void> {
-    await channel.prefetch(window);
-    const { consumerTag } = await channel.consume(this.job.queue, (message) => {
-      if (message) this.#accept(channel, message);
+  async #consume(window: number): Promise<void> {
+    await this.channel.prefetch(window);
+    const { consumerTag } = await this.channel.consume(this.job.queue, (message) => {
+      if (message) this.#accept(message);
       else this.#fail(new Error("the queue was deleted"));
     });
     while (this.#wantsMore && (this.#storing.size > 0 || performance.now() - this.#lastActiveAt < STALLED_MS)) {
       await sleep(POLL_MS);
     }
-    await channel.cancel(consumerTag);
+    this.#acknowledger.hold();
+    await this.channel.cancel(consumerTag);
   }
 
-  #accept(channel: Channel, message: Message): void {
+  #accept(message: Message): void {
     this.#received++;
-    const storing = this.#move(channel, message)
+    this.#acknowledger.received(message);
+    const storing = this.#move(message)
       .catch(this.#fail)
       .finally(() => this.#storing.delete(storing));
     this.#storing.add(storing);
   }
 
-  async #move(channel: Channel, message: Message): Promise<void> {
+  async #move(message: Message): Promise<void> {
     const properties = this.#tap.take();
     // After a failure the rest stays in RabbitMQ, in order behind the message that failed.
     if (this.#error) return;
     const { exchange, routingKey } = message.fields;
     await this.job.store({ exchange, routingKey, properties, body: message.content });
-    channel.ack(message);
+    this.#acknowledger.stored(message);
     this.#lastActiveAt = performance.now();
     this.job.onProgress(++this.#moved, this.#total);
   }
 }
 
 /** The connection must carry nothing else meanwhile. */
-export function drainQueue(connection: ChannelModel, job: DrainJob): Promise<DrainResult> {
-  return new Drain(connection, job).run();
+export async function drainQueue(connection: ChannelModel, job: DrainJob): Promise<DrainResult> {
+  return new Drain(await connection.createChannel(), job).run(connection);
 }
