@@ -5,7 +5,7 @@ import {
   AccessControl,
   Admin,
   Broker,
-  checkConnectionLimits,
+  checkConnectionLimits, encodeProperties, tableFromPlain,
   parseDefinitionsFile,
   reportClients,
 } from "../dist/index.js";
@@ -97,6 +97,10 @@ describe.each(deployments)("on $name", ({ start }) => {
       grant.checkTopic("write", "x", "a.b");
       grant.checkTopic("write", "other", "anything");
       expect(() => grant.checkTopic("write", "x", "aXb")).toThrow("write access to topic 'aXb' in exchange 'x'");
+      const publish = (properties) => () => grant.checkPublish({ exchange: "x", routingKey: "a.b", properties: encodeProperties(properties) });
+      expect(publish({ userId: "a.b" })).not.toThrow();
+      expect(publish({ userId: "root" })).toThrow("user_id property set to 'root'");
+      expect(publish({ headers: tableFromPlain({ BCC: ["other"] }) })).toThrow("topic 'other'");
       expect(() => grant.checkTopic("read", "x\n", "a.b")).toThrow("refused");
     });
 
@@ -120,7 +124,9 @@ describe.each(deployments)("on $name", ({ start }) => {
       await admin.users.delete("again");
       const renewed = await member("again");
       expect([old.revoked, renewed.revoked]).toEqual(["user 'again' is deleted", undefined]);
+      await operator.system.update((draft) => draft.set("schedules", "key", { vhost: "again" }));
       await admin.vhosts.delete("again");
+      expect(operator.system.section("schedules").size).toBe(0);
       await admin.vhosts.put("again");
       await expect(access.open("again", "again")).rejects.toMatchObject({ code: "access_refused" });
     });

@@ -34,9 +34,11 @@ export const definitionCommands: readonly Command[] = [
     options: [option("--dry-run", "check the file against this installation, and change nothing"), FORMAT],
     exitCodes: { invalid_argument: EXIT.data },
     interruptible: true,
-    async run({ print, admin, stdin, chosenVhost, options: { dryRun }, signal }, file = "-") {
+    async run(context, file = "-") {
+      const { print, admin, chosenVhost, signal } = context;
+      const { dryRun } = context.options;
       print.banner(`Importing definitions in JSON from ${file === "-" ? "standard input" : `a file at "${file}"`} ...`);
-      const document = parseDefinitionsFile(await readInput(file, stdin, MAX_DEFINITIONS_BYTES));
+      const document = parseDefinitionsFile(await readInput(context, file, MAX_DEFINITIONS_BYTES));
       const report = await (await admin()).definitions.import(document, chosenVhost, { dryRun, signal });
       for (const warning of report.warnings) print.warn(warning);
       print.result(report, dryRun ? "The definitions can be imported. Nothing was changed." : describeImport(report));

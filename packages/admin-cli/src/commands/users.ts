@@ -8,10 +8,10 @@ const MAX_PASSWORD_BYTES = 4096;
 const PASSWORD_DETAILS = "Without the password argument it is read from standard input, which keeps it out of `ps`.";
 const PRE_HASHED = option("--pre-hashed-password", "the password is a hash, from hash_password here or in RabbitMQ");
 
-async function passwordOf({ stdin }: Context, given: string | undefined): Promise<string> {
+async function passwordOf(context: Context, given: string | undefined): Promise<string> {
   if (given !== undefined) return given;
-  if (stdin.isTTY) throw new Failure(EXIT.usage, "Give the password as an argument, or pipe it to standard input.");
-  const password = new TextDecoder().decode(await readInput("-", stdin, MAX_PASSWORD_BYTES)).replace(/\r?\n$/, "");
+  if (context.stdin.isTTY) throw new Failure(EXIT.usage, "Give the password as an argument, or pipe it to standard input.");
+  const password = new TextDecoder().decode(await readInput(context, "-", MAX_PASSWORD_BYTES)).replace(/\r?\n$/, "");
   if (password === "") throw new Failure(EXIT.usage, "Standard input held no password.");
   return password;
 }

@@ -1,9 +1,10 @@
+import type { Readable } from "node:stream";
 import { cellOf } from "./cells.js";
 import { FORMATTERS, type FormatterName } from "./formatters.js";
 import { printable } from "./text.js";
 
 export interface Streams {
-  readonly stdin: AsyncIterable<Buffer> & { readonly isTTY?: boolean };
+  readonly stdin: Readable & { readonly isTTY?: boolean };
   readonly stdout: { write(text: string): unknown };
   readonly stderr: { write(text: string): unknown; readonly isTTY?: boolean };
 }

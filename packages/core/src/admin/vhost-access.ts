@@ -2,6 +2,10 @@ import { describeResource, WarrenError } from "../errors.js";
 import { compilePattern } from "../rules/pattern.js";
 import { cleanName } from "../vhost/guards.js";
 import { VHOSTS } from "../vhost/vhost-rules.js";
+import type { Message } from "../message/envelope.js";
+import type { Binding } from "../model/definitions.js";
+import { textOf } from "../wire/plain.js";
+import { PROPERTY_FLAGS, readProperty, scanProperties } from "../wire/properties.js";
 import { grantKey, type Lookup, PERMISSIONS, TOPIC_PERMISSIONS, USERS, type UserRecord } from "./records.js";
 import type { PermissionRow, TopicPermissionRow } from "./rows.js";
 import { expandTopicPattern } from "./topic-pattern.js";
@@ -61,11 +65,40 @@ export class VhostAccess {
     if (!this.allows(kind, name)) throw this.#refusal(kind, describeResource(type, guardedName(name), this.vhost));
   }
 
-  /** For topic exchanges. One that the user has no topic permission for is unrestricted. */
+  /** An exchange that the user has no topic permission for is unrestricted. */
   checkTopic(kind: "write" | "read", exchange: string, routingKey: string): void {
     const row = this.#topics?.find((topic) => topic.exchange === guardedName(exchange));
     if (!row || permits(expandTopicPattern(row[kind], this.user, this.vhost), routingKey)) return;
     throw this.#refusal(kind, `topic '${routingKey}' in ${describeResource("exchange", exchange, this.vhost)}`);
+  }
+
+  /** Covers the exchange, the routing key with its CC and BCC, and the `user_id` property. */
+  checkPublish({ exchange, routingKey, properties }: Omit<Message, "body">): void {
+    this.check("write", "exchange", exchange);
+    if (this.restrictsTopics) {
+      const { cc, bcc } = scanProperties(properties);
+      const extraKeys = [cc, bcc].flatMap((field) => (field?.type === "array" ? field.value.map(textOf) : []));
+      for (const key of [routingKey, ...extraKeys]) if (key !== undefined) this.checkTopic("write", exchange, key);
+    }
+    if (!(properties.readUInt16BE(0) & PROPERTY_FLAGS.userId)) return;
+    const claimed = readProperty(properties, "userId");
+    if (claimed === this.user || this.tags.includes("impersonator")) return;
+    const detail = `user_id property set to '${claimed}' but authenticated user was '${this.user}'`;
+    throw new WarrenError("precondition_failed", detail);
+  }
+
+  /** For making or removing a binding. */
+  checkBinding({ source, destinationType, destination, routingKey }: Omit<Binding, "arguments">): void {
+    this.check("write", destinationType, destination);
+    this.check("read", "exchange", source);
+    this.checkTopic("read", source, routingKey);
+  }
+
+  /** Giving a queue a dead-letter exchange, or an exchange an alternate, is a way to read here and write there. */
+  checkOnward(type: "queue" | "exchange", name: string, onwardExchange: unknown): void {
+    if (typeof onwardExchange !== "string") return;
+    this.check("read", type, name);
+    this.check("write", "exchange", onwardExchange);
   }
 
   get #record(): UserRecord | undefined {

@@ -6,6 +6,9 @@ import { removeGrants } from "./permissions.js";
 import { requireVhost } from "./records.js";
 import type { VhostLimits, VhostRow } from "./rows.js";
 
+/** Sections of the system catalog that other packages keep. Each entry names its vhost, and goes with it. */
+const SECTIONS_BY_VHOST: readonly string[] = ["schedules", "bridges"];
+
 /** What is left out stays as it is. */
 export interface VhostChanges {
   readonly description?: string;
@@ -47,8 +50,16 @@ export class VhostSettings {
   }
 
   async delete(name: string): Promise<void> {
-    const shutOut = (): Promise<void> => this.broker.system.update((draft) => removeGrants(draft, { vhost: name }));
-    // Before, so that its clients are closed and an interruption leaves no permission behind; after, for any set meanwhile.
+    const shutOut = (): Promise<void> =>
+      this.broker.system.update((draft) => {
+        removeGrants(draft, { vhost: name });
+        for (const section of SECTIONS_BY_VHOST) {
+          for (const [key, entry] of draft.entries<{ vhost: string }>(section)) {
+            if (entry.vhost === name) draft.delete(section, key);
+          }
+        }
+      });
+    // Before, so that its clients are closed and an interruption leaves nothing to inherit. After, for latecomers.
     await shutOut();
     await this.broker.vhosts.delete(name);
     await shutOut();
