@@ -8,6 +8,8 @@ export interface Context<Options = unknown> {
   readonly print: Printer;
   readonly stdin: Streams["stdin"];
   readonly options: Options;
+  /** Redis's. It may hold a password. */
+  readonly url: string;
   /** From `-p`, or "/". */
   readonly vhost: string;
   /** From `-p` alone, for commands that otherwise cover all vhosts. */

@@ -1,4 +1,4 @@
-import { Admin, Broker } from "@warrenmq/core";
+import { Admin, Broker, DEFAULT_URL } from "@warrenmq/core";
 import type { Command, Context } from "./command.js";
 import { EXIT, exitCodeOf, Failure } from "./failure.js";
 import { Printer, type PrintOptions, type Streams } from "./output/printer.js";
@@ -25,12 +25,13 @@ export async function execute(
 ): Promise<number> {
   const print = new Printer(streams, options);
   const timeoutMs = (options.timeout ?? DEFAULT_TIMEOUT_SECONDS) * 1000;
+  const url = options.url ?? (process.env.WARREN_URL || DEFAULT_URL);
   const stopping = new AbortController();
   let opening: Promise<Broker> | undefined;
   const broker = (): Promise<Broker> => {
     // An unsafe Redis must still be open to inspection and to `set_durability`. Other writes to it are refused.
     const connectTimeoutMs = options.timeout === undefined ? undefined : timeoutMs;
-    opening ??= Broker.open(options.url, { role: "tool", name: "mqctl", allowUnsafe: true, connectTimeoutMs });
+    opening ??= Broker.open(url, { role: "tool", name: "mqctl", allowUnsafe: true, connectTimeoutMs });
     // A failure is not kept, so that a command can try again.
     return opening.catch((error: unknown) => {
       opening = undefined;
@@ -41,6 +42,7 @@ export async function execute(
     print,
     stdin: streams.stdin,
     options,
+    url,
     vhost: options.vhost ?? "/",
     chosenVhost: options.vhost,
     timeoutMs,
@@ -53,7 +55,7 @@ export async function execute(
   const timedOut = new Promise<never>((_, reject) => {
     const failure = new Failure(
       EXIT.temporary,
-      `Timed out after ${timeoutMs / 1000} seconds. Allow more with --timeout.`,
+      `Timed out after ${timeoutMs / 1000} seconds. Run \`mqctl doctor\`, or allow more with --timeout.`,
     );
     if (!command.interruptible) timer = setTimeout(reject, timeoutMs, failure);
     else if (options.timeout !== undefined) timer = setTimeout(() => stopping.abort(), timeoutMs);

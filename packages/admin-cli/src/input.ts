@@ -1,16 +1,21 @@
 import { createReadStream } from "node:fs";
+import { addAbortSignal, type Readable } from "node:stream";
 import { InvalidArgumentError } from "commander";
 import { EXIT, Failure } from "./failure.js";
-import type { Context } from "./command.js";
-import { addAbortSignal } from "node:stream";
 
 /** Reads a file, or standard input for "-". */
-export async function readInput({ stdin, signal }: Context, path: string, maxBytes: number): Promise<Buffer> {
+export async function readInput(
+  path: string,
+  stdin: Readable,
+  maxBytes: number,
+  signal?: AbortSignal,
+): Promise<Buffer> {
   const source = path === "-" ? "standard input" : path;
   const chunks: Buffer[] = [];
   let bytes = 0;
   try {
-    for await (const chunk of addAbortSignal(signal, path === "-" ? stdin : createReadStream(path))) {
+    const stream = path === "-" ? stdin : createReadStream(path);
+    for await (const chunk of signal ? addAbortSignal(signal, stream) : stream) {
       bytes += chunk.length;
       if (bytes > maxBytes) throw new Error(`it is larger than ${maxBytes} bytes`);
       chunks.push(chunk);

@@ -215,6 +215,16 @@ describe.each(deployments)("mqctl on $name", ({ start }) => {
     expect((await running).stdout).toContain("Imported vhosts: 1, queues: 1");
     expect((await json("status")).nodes).toHaveLength((await redis.primaries()).length);
   });
+
+  // Last, since it leaves Redis in pieces.
+  test("names what is down, whichever primaries those are", async () => {
+    for (const node of redis.nodes.length > 1 ? redis.nodes.slice(1) : redis.nodes) await node.kill();
+    const address = `127.0.0.1:${redis.nodes.at(-1).port}`;
+    for (const name of ["ping", "status", "doctor"]) {
+      const { code, out, err } = await run([name]);
+      expect([code === 69 || code === 78, out + err]).toEqual([true, expect.stringContaining(address)]);
+    }
+  });
 });
 
 describe("mqctl", () => {

@@ -24,7 +24,11 @@ describe("migrate_from_rabbitmq", () => {
   const source = mqctlFor(() => old.redisUrl);
   const target = mqctlFor(() => redis.url);
   const migrate = (vhost, flags = [], onInterrupt?) =>
-    target.run(["migrate_from_rabbitmq", old.amqpUrl, "--management-url", old.httpUrl, "-p", vhost, ...flags], "", onInterrupt);
+    target.run(
+      ["migrate_from_rabbitmq", old.amqpUrl, "--management-url", old.httpUrl, "-p", vhost, ...flags],
+      "",
+      onInterrupt,
+    );
   beforeAll(async () => {
     [old, redis] = await Promise.all([startWarren(), startRedis()]);
     brokers = await Promise.all([old.redisUrl, redis.url].map((url) => Broker.open(url, { role: "tool" })));
@@ -56,7 +60,9 @@ describe("migrate_from_rabbitmq", () => {
   test("moves definitions and messages unchanged, and leaves an auto-delete queue standing", async () => {
     const numbers = await fill("whole", 50, "--auto-delete");
     expect(await migrate("whole")).toMatchObject({ code: 0, out: expect.stringContaining("Moved 50 messages in all") });
-    expect(await target.ok("-p", "whole", "export_definitions", "-")).toBe(await source.ok("-p", "whole", "export_definitions", "-"));
+    expect(await target.ok("-p", "whole", "export_definitions", "-")).toBe(
+      await source.ok("-p", "whole", "export_definitions", "-"),
+    );
     const moved = await held(brokers[1], "whole");
     expect(moved.map((one) => [one.exchange, one.routingKey, one.properties, `${one.body}`])).toEqual(
       numbers.map((n) => ["amq.topic", "k", PROPERTIES, n]),
@@ -80,8 +86,14 @@ describe("migrate_from_rabbitmq", () => {
     const numbers = await fill("full", 30);
     await migrate("full", ["--definitions-only"]);
     await target.ok("-p", "full", "set_policy", "p", "", '{"max-length":10,"overflow":"reject-publish"}');
-    expect(await migrate("full")).toMatchObject({ code: 75, err: expect.stringMatching(/is full.*\n.*still has 20 messages/) });
-    expect([await bodies(brokers[1], "full"), await bodies(brokers[0], "full")]).toEqual([numbers.slice(0, 10), numbers.slice(10)]);
+    expect(await migrate("full")).toMatchObject({
+      code: 75,
+      err: expect.stringMatching(/is full.*\n.*still has 20 messages/),
+    });
+    expect([await bodies(brokers[1], "full"), await bodies(brokers[0], "full")]).toEqual([
+      numbers.slice(0, 10),
+      numbers.slice(10),
+    ]);
   });
 
   test("a wrong password is explained and not shown", async () => {
@@ -100,7 +112,9 @@ test("the tap finds each message's properties however the bytes are split", () =
   };
   const messages = fc.array(fc.tuple(fc.uint8Array(), fc.uint8Array({ maxLength: 40 })));
   const property = fc.property(messages, fc.integer({ min: 1, max: 60 }), (sent, size) => {
-    const bytes = Buffer.concat(sent.flatMap(([properties, body]) => [frame(2, Buffer.concat([Buffer.alloc(12), properties])), frame(3, body)]));
+    const bytes = Buffer.concat(
+      sent.flatMap(([properties, body]) => [frame(2, Buffer.concat([Buffer.alloc(12), properties])), frame(3, body)]),
+    );
     const tap = new PropertyTap();
     for (let start = 0; start < bytes.length; start += size) tap.feed(bytes.subarray(start, start + size));
     expect(sent.map(() => tap.take())).toEqual(sent.map(([properties]) => Buffer.from(properties)));

@@ -32,5 +32,6 @@ test.each(["mqctl.md", "access-control.md"])("the examples in %s run", async (pa
   const text = readFileSync(new URL(`../../../docs/${page}`, import.meta.url), "utf8");
   const lines = text.match(/(?<=^mqctl ).*/gm);
   expect(lines.length).toBeGreaterThan(5);
-  for (const line of lines) await ok(...Array.from(line.matchAll(/'([^']*)'|\S+/g), ([word, quoted]) => quoted ?? word));
+  for (const line of lines)
+    await ok(...Array.from(line.matchAll(/'([^']*)'|\S+/g), ([word, quoted]) => quoted ?? word));
 });

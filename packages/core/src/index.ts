@@ -3,7 +3,7 @@ export { Admin, type ProcessRow, type Status } from "./admin/admin.js";
 export { checkConnectionLimits, reportClients } from "./admin/clients.js";
 export { MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "./admin/definitions/file.js";
 export type { ImportReport } from "./admin/definitions/import.js";
-export { examine } from "./admin/doctor.js";
+export { examine, findOutages } from "./admin/doctor.js";
 export { payloadToJson, propertiesFromJson, propertiesToJson, tableToJson } from "./admin/json.js";
 export { hashPassword } from "./admin/passwords.js";
 export { UnknownUserError } from "./admin/records.js";

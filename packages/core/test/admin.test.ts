@@ -5,9 +5,11 @@ import {
   AccessControl,
   Admin,
   Broker,
-  checkConnectionLimits, encodeProperties, tableFromPlain,
+  checkConnectionLimits,
+  encodeProperties,
   parseDefinitionsFile,
   reportClients,
+  tableFromPlain,
 } from "../dist/index.js";
 
 const LOCAL = "127.0.0.1";
@@ -97,7 +99,8 @@ describe.each(deployments)("on $name", ({ start }) => {
       grant.checkTopic("write", "x", "a.b");
       grant.checkTopic("write", "other", "anything");
       expect(() => grant.checkTopic("write", "x", "aXb")).toThrow("write access to topic 'aXb' in exchange 'x'");
-      const publish = (properties) => () => grant.checkPublish({ exchange: "x", routingKey: "a.b", properties: encodeProperties(properties) });
+      const publish = (properties) => () =>
+        grant.checkPublish({ exchange: "x", routingKey: "a.b", properties: encodeProperties(properties) });
       expect(publish({ userId: "a.b" })).not.toThrow();
       expect(publish({ userId: "root" })).toThrow("user_id property set to 'root'");
       expect(publish({ headers: tableFromPlain({ BCC: ["other"] }) })).toThrow("topic 'other'");

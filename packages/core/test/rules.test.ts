@@ -152,17 +152,22 @@ describe("policies", () => {
     ["^((?!tmp).)*$", "mine", "a.tmp"],
     ["^(?!(amq|tmp)\\.)(a|b).*", "a1", "tmp.a"],
     ["(?i)\\AORDERS[[:digit:]]", "orders1", "orders"],
+    ["^(?!amq\\.|.*\\.dead$).*", "mine", "a.dead"],
     ["^(a+)+$", "aaa", `${"a".repeat(254)}!`],
   ])("the pattern %s", (source, match, miss) => {
     expect([match, miss].map(compilePattern(source))).toEqual([true, false]);
   });
 
-  test.each(["^(?!b)(a+)+$", "(?=a)(a|a)*$", "(?=a).*.*.*.*!", `(?=a)${"a?".repeat(40)}!`, "(a)\\1"])(
-    "refuses %s, which could backtrack for long",
-    (source) => {
-      expect(() => compilePattern(source)).toThrow("invalid regular expression");
-    },
-  );
+  test.each([
+    "^(?!b)(a+)+$",
+    "(?=a)(a|a)*$",
+    "(?=a).*.*.*.*!",
+    `(?=a)${"a?".repeat(40)}!`,
+    `^(?=a)${`(${"a|".repeat(200)}a)`.repeat(3)}!`,
+    "(a)\\1",
+  ])("refuses %s, which could backtrack for long", (source) => {
+    expect(() => compilePattern(source)).toThrow("invalid regular expression");
+  });
 });
 
 describe("deaths", () => {

@@ -38,7 +38,9 @@ export const definitionCommands: readonly Command[] = [
       const { print, admin, chosenVhost, signal } = context;
       const { dryRun } = context.options;
       print.banner(`Importing definitions in JSON from ${file === "-" ? "standard input" : `a file at "${file}"`} ...`);
-      const document = parseDefinitionsFile(await readInput(context, file, MAX_DEFINITIONS_BYTES));
+      const document = parseDefinitionsFile(
+        await readInput(file, context.stdin, MAX_DEFINITIONS_BYTES, context.signal),
+      );
       const report = await (await admin()).definitions.import(document, chosenVhost, { dryRun, signal });
       for (const warning of report.warnings) print.warn(warning);
       print.result(report, dryRun ? "The definitions can be imported. Nothing was changed." : describeImport(report));

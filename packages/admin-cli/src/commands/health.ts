@@ -1,5 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { examine, hasCode, type NodeReport, type ProcessRow, type Status, VERSION } from "@warrenmq/core";
+import {
+  examine,
+  type Finding,
+  findOutages,
+  hasCode,
+  type NodeReport,
+  type ProcessRow,
+  type Status,
+  VERSION,
+} from "@warrenmq/core";
 import { type Command, type Context, command, option } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
 import { integer } from "../input.js";
@@ -12,7 +21,7 @@ function section(title: string, lines: readonly string[]): string[] {
   return ["", title, "", ...(lines.length > 0 ? lines : ["(none)"])];
 }
 
-function describeNode(node: NodeReport, isCluster = false): string[] {
+function describeNode(node: NodeReport, isCluster: boolean): string[] {
   if (node.error !== undefined) return [`${node.address}: down (${node.error})`];
   const limit = node.maxMemoryBytes > 0 ? `of ${mebibytes(node.maxMemoryBytes)}` : "and no limit";
   const slots = isCluster ? `, slots ${node.slots.map((range) => range.join("-")).join(" ")}` : "";
@@ -27,14 +36,23 @@ function describeDurability({ strict, minReplicas }: Status["durability"]): stri
   return `${strict ? "strict" : "relaxed"}${minReplicas === undefined ? "" : `, at least ${minReplicas} replicas`}`;
 }
 
-async function printStatus({ print, admin }: Context, banner: string): Promise<void> {
+async function requireNoOutage({ url }: Context): Promise<void> {
+  const outages = await findOutages(url);
+  if (outages.length > 0) throw new Failure(EXIT.unavailable, outages.map(describeProblem).join(" "));
+}
+
+function describeProblem({ detail, remedy }: Finding): string {
+  return `${detail}. ${remedy}`;
+}
+
+async function printStatus(context: Context, banner: string): Promise<void> {
+  const { print } = context;
   print.banner(banner);
-  const status = await (await admin()).status();
-  // The list of processes may itself be on the node that is down.
-  const isWhole = status.nodes.every((node) => node.error === undefined);
-  const processes = isWhole ? await (await admin()).processes() : undefined;
+  await requireNoOutage(context);
+  const admin = await context.admin();
+  const [status, processes] = await Promise.all([admin.status(), admin.processes()]);
   const named = (role: ProcessRow["role"]): string[] =>
-    processes?.filter((row) => row.role === role).map((row) => `${row.node} (${row.name})`) ?? ["(unknown)"];
+    processes.filter((row) => row.role === role).map((row) => `${row.node} (${row.name})`);
   const problems = examine(status).filter((finding) => finding.level === "problem");
   print.result(
     { ...status, alarms: problems, processes },
@@ -49,10 +67,7 @@ async function printStatus({ print, admin }: Context, banner: string): Promise<v
     ),
     ...section("Servers", named("server")),
     ...section("Workers", named("worker")),
-    ...section(
-      "Alarms",
-      problems.map((problem) => `${problem.detail}. ${problem.remedy}`),
-    ),
+    ...section("Alarms", problems.map(describeProblem)),
   );
 }
 
@@ -81,8 +96,9 @@ export const healthCommands: readonly Command[] = [
     usage: "doctor",
     summary: "Check persistence, eviction, memory and replicas, and print each remedy",
     details: "It exits with 78 if it finds a problem, and with 0 if it has only warnings.",
-    async run({ print, admin }) {
-      const findings = await (await admin()).doctor();
+    async run({ print, admin, url }) {
+      const outages = await findOutages(url);
+      const findings = outages.length > 0 ? outages : await (await admin()).doctor();
       const lines = findings.flatMap(({ level, check, detail, remedy }) => [
         `${level.padEnd(8)} ${check.padEnd(12)} ${detail}`,
         ...(remedy ? [`${"".padEnd(21)} ${remedy}`] : []),
@@ -119,10 +135,9 @@ export const healthCommands: readonly Command[] = [
   command({
     usage: "ping",
     summary: "Succeed if every Redis primary answers",
-    async run({ print, admin }) {
-      const down = (await (await admin()).status()).nodes.filter((node) => node.error !== undefined);
-      if (down.length > 0) throw new Failure(EXIT.unavailable, down.flatMap((node) => describeNode(node)).join("; "));
-      print.result({ result: "ok" }, "Ping succeeded");
+    async run(context) {
+      await requireNoOutage(context);
+      context.print.result({ result: "ok" }, "Ping succeeded");
     },
   }),
   command({

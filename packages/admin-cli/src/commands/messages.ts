@@ -118,7 +118,8 @@ export const messageCommands: readonly Command[] = [
     ],
     async run(context, exchange, routingKey, text?: string) {
       const { properties: given, headers, delay } = context.options;
-      const body = text === undefined ? await readInput(context, "-", MAX_BODY_BYTES) : Buffer.from(text);
+      const body =
+        text === undefined ? await readInput("-", context.stdin, MAX_BODY_BYTES, context.signal) : Buffer.from(text);
       const properties = propertiesFromJson({ delivery_mode: 2, ...given });
       const added = tableFromPlain({ ...headers, ...(delay !== undefined && { "x-delay": delay }) });
       const outcome = await (await vhostOf(context)).publisher().send({

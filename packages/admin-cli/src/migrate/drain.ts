@@ -91,8 +91,7 @@ class Drain {
     this.#accept(first);
     const window = Math.max(1, Math.min(MAX_WINDOW, Math.floor(WINDOW_BYTES / first.content.length)));
     // RabbitMQ deletes an auto-delete queue, messages and all, when its last consumer leaves.
-    if (this.#wantsMore)
-      await (this.job.autoDelete ? this.#fetchEach(window) : this.#consume(window));
+    if (this.#wantsMore) await (this.job.autoDelete ? this.#fetchEach(window) : this.#consume(window));
   }
 
   async #fetchEach(window: number): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Durability, NodeReport } from "../redis/store.js";
+import { type Durability, type NodeReport, Store } from "../redis/store.js";
 import type { Finding } from "./rows.js";
 
 const SLOT_COUNT = 16_384;
@@ -78,11 +78,27 @@ const replicas: NodeCheck = (node, { deployment, durability }) => {
 
 const NODE_CHECKS = { persistence, eviction, memory, replicas };
 
-function examineNode(node: NodeReport, installation: Installation): Finding[] {
-  if (node.error !== undefined) {
-    const remedy = "Start it, or fail over to its replica. Its queues are unavailable until then.";
-    return [{ check: "reachable", level: "problem", detail: `${node.address}: ${node.error}`, remedy }];
+function unreachable({ address, error = "" }: NodeReport): Finding {
+  const detail = error.includes(address) ? error : `${address}: ${error}`;
+  const remedy = "Start it, or fail over to its replica. Its queues are unavailable until then.";
+  return { check: "reachable", level: "problem", detail, remedy };
+}
+
+/** Needs none of Warren's data, so it answers even when the primary that holds the settings is the one that is down. */
+export async function findOutages(url: string): Promise<Finding[]> {
+  const store = await Store.connect(url);
+  try {
+    const nodes = await store.describeNodes();
+    const slots: Finding[] = store.kind === "cluster" ? [{ check: "slots", ...examineSlots(nodes) }] : [];
+    const down = nodes.filter((node) => node.error !== undefined).map(unreachable);
+    return [...down, ...slots.filter((finding) => finding.level === "problem")];
+  } finally {
+    await store.close();
   }
+}
+
+function examineNode(node: NodeReport, installation: Installation): Finding[] {
+  if (node.error !== undefined) return [unreachable(node)];
   return Object.entries(NODE_CHECKS).map(([check, examine]) => {
     const verdict = examine(node, installation);
     return { check, ...verdict, detail: `${node.address}: ${verdict.detail}` };

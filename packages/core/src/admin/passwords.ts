@@ -12,7 +12,7 @@ interface Algorithm {
 }
 
 const SCRYPT_NAME = "warren_password_hashing_scrypt";
-export const RABBITMQ_DEFAULT_ALGORITHM = "rabbit_password_hashing_sha256";
+const RABBITMQ_DEFAULT_ALGORITHM = "rabbit_password_hashing_sha256";
 
 const SCRYPT: Algorithm = {
   saltBytes: 16,

@@ -1,9 +1,9 @@
 import { describeResource, WarrenError } from "../errors.js";
+import type { Message } from "../message/envelope.js";
+import type { Binding } from "../model/definitions.js";
 import { compilePattern } from "../rules/pattern.js";
 import { cleanName } from "../vhost/guards.js";
 import { VHOSTS } from "../vhost/vhost-rules.js";
-import type { Message } from "../message/envelope.js";
-import type { Binding } from "../model/definitions.js";
 import { textOf } from "../wire/plain.js";
 import { PROPERTY_FLAGS, readProperty, scanProperties } from "../wire/properties.js";
 import { grantKey, type Lookup, PERMISSIONS, TOPIC_PERMISSIONS, USERS, type UserRecord } from "./records.js";

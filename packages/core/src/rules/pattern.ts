@@ -7,8 +7,8 @@ export type Pattern = (name: string) => boolean;
 const MAX_PATTERN_LENGTH = 4096;
 const MAX_CACHED_PATTERNS = 4096;
 const MAX_REMEMBERED_NAMES = 128;
-/** Backtracking over two repetitions is at worst cubic in a name's 255 bytes. */
-const MAX_BACKTRACKING_REPETITIONS = 2;
+const MAX_NAME_LENGTH = 255;
+const MAX_BACKTRACKING_PATHS = 1_000_000;
 
 const compiled = new Map<string, Pattern>();
 
@@ -33,20 +33,33 @@ function remembering(pattern: Pattern): Pattern {
   };
 }
 
-/** RE2 has no lookaround, which operators use to say "all but". Such a pattern runs here if it cannot blow up. */
-function compileLookaround(source: string): Pattern {
-  const expression = new RegExp(source);
-  if (/\\[1-9AzZQEhpPkGKR]|\[:/.test(source)) throw new Error("this escape or class cannot be used with lookaround");
+/** An upper bound on the ways in which a backtracking engine can try the pattern on one name. */
+function countPaths(source: string): number {
   // With escapes and classes reduced to a letter, only structure is left. `((?!x).)*` repeats without any choice.
-  const structure = source
+  let structure = source
     .replace(/\\.|\[(?:\\.|[^\]\\])*\]/g, "c")
     .replace(/\(\?<?[!=]/g, "(!")
     .replaceAll("(?:", "(")
     .replace(/\(\(![^()*+?{]*\)[^()*+?{|]\)/g, "c");
+  if (/\)[*+{]/.test(structure)) return Number.POSITIVE_INFINITY;
   const count = (sign: RegExp): number => structure.match(sign)?.length ?? 0;
-  const choices = count(/(?<![*+}])\?/g) + count(/\([^()|]*\||\)[^()|]*\|/g);
-  if (/\)[*+{]/.test(structure) || count(/[*+{]/g) > MAX_BACKTRACKING_REPETITIONS || choices > 3) {
-    throw new Error("with lookaround a pattern may have two repetitions, three choices and no repeated group");
+  let paths = MAX_NAME_LENGTH ** count(/[*+{]/g) * 2 ** count(/(?<![*+}])\?/g);
+  while (/\([^()]*\)/.test(structure)) {
+    structure = structure.replace(/\([^()]*\)/g, (group) => {
+      paths *= group.split("|").length;
+      return "c";
+    });
+  }
+  const branches = structure.split("|");
+  return paths * branches.reduce((starts, branch) => starts + (branch.startsWith("^") ? 1 : MAX_NAME_LENGTH), 0);
+}
+
+/** RE2 has no lookaround, which operators use to say "all but". Such a pattern runs here if it cannot blow up. */
+function compileLookaround(source: string): Pattern {
+  const expression = new RegExp(source);
+  if (/\\[1-9AzZQEhpPkGKR]|\[:/.test(source)) throw new Error("this escape or class cannot be used with lookaround");
+  if (countPaths(source) > MAX_BACKTRACKING_PATHS) {
+    throw new Error("with lookaround this could take too long; start it with ^, and use fewer repetitions and choices");
   }
   return (name) => expression.test(name);
 }
