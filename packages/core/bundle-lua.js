@@ -1,24 +1,40 @@
 // Joins each script in lua/scripts with the modules that it requires, since Redis has no `require`, and writes them
 // into one TypeScript module so that nothing reads files at run time.
+//
+// Redis runs a script from its first line on every call, and setting up all modules took half of a short call's time.
+// So `local Name = require("name")` is dropped and each `Name.` becomes a lookup that loads the module on first use.
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 
-const REQUIRE = /require\("([\w-]+)"\)/g;
+const REQUIRE = /^local (\w+) = require\("(\w+)"\)\n/gm;
 const read = (path) => readFileSync(new URL(`lua/${path}`, import.meta.url), "utf8");
-const withoutComments = (source) => source.replace(/^\s*--.*\n/gm, "");
 
 function bundle(file) {
   const [shebang, ...lines] = read(`scripts/${file}`).split("\n");
-  const modules = new Map();
-  const link = (source) =>
-    withoutComments(source).replace(REQUIRE, (_, name) => {
-      if (!modules.has(name)) {
-        const body = link(read(`lib/${name}.lua`));
-        modules.set(name, `local module_${name} = (function()\n${body}end)()`);
-      }
-      return `module_${name}`;
-    });
+  const bodies = new Map();
+
+  function link(source) {
+    let code = source.replace(/^\s*--.*\n/gm, "");
+    for (const [line, binding, name] of code.matchAll(REQUIRE)) {
+      if (!bodies.has(name)) bodies.set(name, link(read(`lib/${name}.lua`)));
+      code = /^[A-Z]/.test(binding)
+        ? code.replace(line, "").replace(new RegExp(`\\b${binding}\\.`, "g"), `modules.${name}.`)
+        : code.replace(line, `local ${binding} = modules.${name}\n`);
+    }
+    return code;
+  }
+
   const main = link(lines.join("\n"));
-  return [shebang, ...modules.values(), main].join("\n");
+  if (bodies.size === 0) return `${shebang}\n${main}`;
+  const cases = Array.from(bodies, ([name, body]) => `if name == "${name}" then\n${body}end`);
+  return `${shebang}
+local function define(modules, name)
+${cases.join("\n")}
+end
+local modules = setmetatable({}, { __index = function(modules, name)
+  modules[name] = define(modules, name)
+  return modules[name]
+end })
+${main}`;
 }
 
 const definitions = readdirSync(new URL("lua/scripts", import.meta.url)).map((file) => {

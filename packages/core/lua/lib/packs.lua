@@ -18,7 +18,7 @@ local Packs = {}
 local GROUP = Lanes.GROUP
 local band, bnot = bit.band, bit.bnot
 -- Bounds the work of unpacking them all.
-local MOST_OPEN = 160
+local MOST_OPEN = 128
 
 local function recordsKey(queue)
   return Keys.part(queue, "packs")

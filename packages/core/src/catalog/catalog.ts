@@ -11,6 +11,11 @@ import { type Change, Draft, type Sections, sectionOf } from "./draft.js";
 /** Called for each entry that changed. `value` is undefined for a deleted one, `previous` for a new one. */
 export type CatalogListener = (section: string, key: string, value: unknown, previous: unknown) => void;
 
+export interface CatalogGuard {
+  readonly key: string;
+  readonly token: string;
+}
+
 type Edit = (draft: Draft) => unknown;
 
 const EDITS_PER_COMMIT = 500;
@@ -47,6 +52,11 @@ export class Catalog {
   /** Rises with every commit. */
   get counter(): number {
     return this.version.counter;
+  }
+
+  /** Lets a script check that the copy is current. There is none on a Cluster, where scripts keep to one slot. */
+  get guard(): CatalogGuard | undefined {
+    return this.store.kind === "cluster" ? undefined : { key: this.keys.entries, token: this.version.token };
   }
 
   get<Value>(section: string, key: string): Value | undefined {

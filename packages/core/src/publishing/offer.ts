@@ -5,6 +5,7 @@ import { randomToken } from "../random.js";
 
 /** What lua/lib/accept.lua answers. */
 export interface OfferResult {
+  readonly outdated?: true;
   readonly missingBody?: true;
   readonly targets?: readonly { readonly gone?: true; readonly refused?: readonly number[] }[];
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { CatalogGuard } from "../catalog/catalog.js";
 import { asWarrenError, hasCode, WarrenError } from "../errors.js";
 import { publishScript } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
@@ -41,6 +42,24 @@ export class PublishLane {
     this.isRunning = true;
     // Messages are routed in a synchronous loop, which this lets finish.
     queueMicrotask(() => void this.run());
+  }
+
+  /**
+   * Stores messages that were routed by definitions not known to be current, in a call that checks them too.
+   * Resolves to false, having done nothing, if they are not or if the lane cannot send at once.
+   */
+  async storeGuarded(offer: Offer<Publication>, guard: CatalogGuard, deadline: number): Promise<boolean> {
+    if (this.isRunning || this.store.hasRoom(this.keys.gate, offer.bytes) !== true) return false;
+    this.isRunning = true;
+    const result = await this.send(offer.encode(), deadline, guard).catch(asWarrenError);
+    void this.run();
+    if (!result || "outdated" in result) return false;
+    const hasFailed = result instanceof WarrenError;
+    offer.forEach(undefined, (publication) => publication.expectOneMore());
+    offer.forEach(hasFailed ? undefined : result, (publication, placement) =>
+      publication.report(hasFailed ? result : OUTCOMES[placement]),
+    );
+    return true;
   }
 
   private async run(): Promise<void> {
@@ -94,7 +113,7 @@ export class PublishLane {
   }
 
   /** Undefined if Redis is full and has stored none of the batch. */
-  private async send(offer: EncodedOffer, deadline: number): Promise<OfferResult | undefined> {
+  private async send(offer: EncodedOffer, deadline: number, guard?: CatalogGuard): Promise<OfferResult | undefined> {
     let wasRetried = false;
     const options: CallOptions = {
       durable: true,
@@ -108,7 +127,11 @@ export class PublishLane {
     for (;;) {
       const timeoutMs = Math.max(deadline - performance.now(), SHORTEST_CALL_MS);
       try {
-        return await this.inbox.call<OfferResult>(publishScript, offer.request, { ...options, timeoutMs });
+        return await this.inbox.call<OfferResult>(
+          publishScript,
+          { ...offer.request, guard },
+          { ...options, timeoutMs },
+        );
       } catch (error) {
         if (!hasCode(error, "blocked")) throw error;
         if (!wasRetried) return undefined;

@@ -1,9 +1,13 @@
 import { asWarrenError, describeResource, WarrenError } from "../errors.js";
+import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
 import { isReplyAddress, type Replies } from "../session/replies.js";
 import type { Definitions } from "../vhost/definitions.js";
+import { Offer } from "./offer.js";
 import type { Publication, PublishOutcome } from "./publication.js";
 import type { PublishLane } from "./publish-lane.js";
+
+const LARGEST_SHORTCUT_BATCH = 64;
 
 /**
  * Routes a vhost's messages, in order, into the partitions' lanes.
@@ -33,6 +37,7 @@ export class Sorter {
       const batch = this.waiting;
       this.waiting = [];
       const startedAt = performance.now();
+      if (await this.takeShortcut(batch, startedAt)) continue;
       try {
         await this.definitions.catalog.catchUp((batch[0] as Publication).origin.timeoutMs);
       } catch (cause) {
@@ -47,6 +52,36 @@ export class Sorter {
       }
     }
     this.isRunning = false;
+  }
+
+  /**
+   * Saves a small batch for one partition the round trip of bringing the definitions up to date: the call that stores
+   * it checks them. Later messages wait for the answer, since this batch is routed anew if they were out of date.
+   */
+  private async takeShortcut(batch: Publication[], startedAt: number): Promise<boolean> {
+    const { catalog, exchanges, queues, router } = this.definitions;
+    const { guard } = catalog;
+    if (!guard || batch.length > LARGEST_SHORTCUT_BATCH) return false;
+    let partition: Partition | undefined;
+    let offer: Offer<Publication> | undefined;
+    for (const publication of batch) {
+      const { origin, exchange, routingKey } = publication;
+      if (origin.isAborted || origin.once !== undefined || publication.queue !== undefined) return false;
+      const names = exchanges.get(exchange)?.internal === false ? router.route(exchange, routingKey, publication) : [];
+      if (names.length === 0 || publication.externalBody) return false;
+      for (const name of names) {
+        const queue = queues.get(name);
+        if (!queue) return false;
+        partition ??= this.partitions.of(queue.id);
+        if (partition !== this.partitions.of(queue.id)) return false;
+        offer ??= new Offer(partition.keys);
+        offer.add(publication, queue.id);
+      }
+    }
+    const deadline = startedAt + (batch[0] as Publication).origin.timeoutMs;
+    if (!offer || !(await partition?.publishing.storeGuarded(offer, guard, deadline))) return false;
+    for (const publication of batch) publication.report("unroutable");
+    return true;
   }
 
   /** The outcome of routing itself: "unroutable" stands until a queue reports better. */

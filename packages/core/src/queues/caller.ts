@@ -2,6 +2,7 @@ import type { PartitionKeys } from "../keys.js";
 import { randomToken } from "../random.js";
 import type { Script } from "../redis/script.js";
 import type { Link, RunOptions, Store } from "../redis/store.js";
+import { toLuaJson } from "./lua-json.js";
 
 /** A series of calls, one in flight at a time, that Redis runs once each however often they are sent. */
 export class Lane {
@@ -47,7 +48,7 @@ export async function callPartition<Result>(
   options: CallOptions,
 ): Promise<Reply<Result>> {
   const { ticket, session = "", envelopes = [], sendFirst } = options;
-  const json = JSON.stringify(request);
+  const json = toLuaJson(request);
   const reply = await store.run(keys.gate, options, async (link) => {
     const head = [session, ticket?.lane ?? "", ticket?.sequence ?? 0, link.token, link.promotion, json];
     const ahead = sendFirst?.(link);

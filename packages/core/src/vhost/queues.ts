@@ -1,6 +1,7 @@
 import { WarrenError } from "../errors.js";
 import type { QueueDefinition } from "../model/definitions.js";
 import type { Subject } from "../queues/admin-operations.js";
+import { toLuaJson } from "../queues/lua-json.js";
 import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
 import { randomToken } from "../random.js";
@@ -148,7 +149,7 @@ export class Queues {
   }
 
   private versionedSettings(queue: Wanted): { settings: string; version: number } {
-    return { settings: JSON.stringify(this.definitions.settingsOf(queue)), version: this.definitions.catalog.counter };
+    return { settings: toLuaJson(this.definitions.settingsOf(queue)), version: this.definitions.catalog.counter };
   }
 
   private async find(name: string): Promise<QueueLocation | undefined> {
