@@ -118,7 +118,7 @@ describe("calls", () => {
     const slow = await temporary(startRedis());
     const store = await connect(slow.url);
     // A blocked pop is as silent as a slow disk.
-    expect(await store.run("key", {}, (link) => link.command("BLPOP", ["nothing", 3.2]))).toBeNull();
+    expect(await store.run("key", {}, (link) => link.command("BLPOP", ["nothing", 2.6]))).toBeNull();
   });
 
   test("survive a stall of our own event loop", async () => {

@@ -4,7 +4,7 @@ import { ticksIn } from "./ticks.js";
 import { addressOf, type Endpoint } from "./url.js";
 
 const SUSPECT_TICKS = ticksIn(1000);
-const FIRST_PATIENCE_TICKS = ticksIn(2600);
+const FIRST_PATIENCE_TICKS = ticksIn(2000);
 const MAX_PATIENCE_TICKS = ticksIn(60_000);
 const CALM_TICKS = ticksIn(2000);
 

@@ -2,7 +2,7 @@ import type { Connection } from "./connection.js";
 import { parsePairs } from "./replies.js";
 import { ticksIn } from "./ticks.js";
 
-const IDLE_TICKS = ticksIn(1600);
+const IDLE_TICKS = ticksIn(1000);
 
 interface Audience {
   onMessage(channel: Buffer, message: Buffer): void;
