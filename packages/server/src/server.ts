@@ -1,3 +1,4 @@
+import { startBullMq } from "@warrenmq/bullmq";
 import { Admin, Broker } from "@warrenmq/core";
 import { startManagement } from "@warrenmq/management";
 import type { Logger } from "pino";
@@ -29,6 +30,7 @@ export async function startServer(settings: Settings, parts: Parts, logger: Logg
       : parts.add(await startEmbeddedRedis(settings.redis, logger));
   const broker = parts.add(await Broker.open(redis.url, { role: "server", logger }));
   await new Admin(broker).users.seedDefault(settings.defaultUser);
+  parts.add(startBullMq({ broker, logger }));
 
   const amqp =
     workers === 1
