@@ -1,1 +1,25 @@
-export {};
+export { type ErrorCode, type Logger, type QueueStatistics, WarrenError } from "@warrenmq/core";
+export type { CallOptions } from "./calls/caller.js";
+export type { ProcedureHandler, ServeOptions } from "./calls/server.js";
+export { type ConnectOptions, connect } from "./connect.js";
+export type { Connection } from "./connection.js";
+export type { Consumer } from "./consuming/consumer.js";
+export type { BatchHandler, Handler } from "./consuming/handlers.js";
+export type { BatchOptions, CloseOptions, ConsumeOptions } from "./consuming/settings.js";
+export {
+  type Arrival,
+  type Binding,
+  type BindingOptions,
+  defineExchange,
+  type Exchange,
+  type ExchangeOptions,
+} from "./contracts/exchange.js";
+export { defineProcedure, type Procedure, type ProcedureOptions } from "./contracts/procedure.js";
+export { defineQueue, type Queue, type QueueOptions } from "./contracts/queue.js";
+export type { RetryOptions } from "./contracts/retry.js";
+export type { Schema } from "./contracts/schema.js";
+export { DeadLetter, Postpone, RemoteError } from "./errors.js";
+export type { HandlerContext, Message, MessageIn } from "./messages/message.js";
+export type { MessageProperties, PublishOptions, SendOptions } from "./messages/properties.js";
+export type { PublishResult } from "./sender.js";
+export type { Status } from "./status.js";

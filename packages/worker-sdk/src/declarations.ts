@@ -1,0 +1,141 @@
+import type { ExchangeType, QueueStatistics, Vhost } from "@warrenmq/core";
+import {
+  type AnyExchange,
+  type Binding,
+  type BindingOptions,
+  bindingTable,
+  defineExchange,
+  Exchange,
+  type ExchangeOptions,
+  exchangeName,
+  type Messages,
+} from "./contracts/exchange.js";
+import {
+  type AnyQueue,
+  defineQueue,
+  Queue,
+  type QueueFor,
+  type QueueOptions,
+  type QueueRef,
+  queueName,
+} from "./contracts/queue.js";
+import type { Schema } from "./contracts/schema.js";
+import { check, checkOptions, FLAG, type Rule } from "./options.js";
+import type { Route, Topology } from "./topology.js";
+
+type ExchangeRef = AnyExchange | string;
+
+const DEFINITION: Rule = {
+  expects: "the result of defineExchange or defineQueue (for a plain name, use declareExchange or declareQueue)",
+  accepts: (value) => value instanceof Exchange || value instanceof Queue,
+};
+
+function route(
+  destinationType: Route["destinationType"],
+  destination: string,
+  source: ExchangeRef,
+  routingKey = "",
+  options: BindingOptions = {},
+): Route {
+  const table = bindingTable(routingKey, options);
+  return { source: exchangeName(source), destinationType, destination, routingKey, arguments: table };
+}
+
+/** The half of a connection that manages exchanges, queues and bindings. */
+export abstract class Declarations {
+  protected constructor(
+    /** The connection's name in `mqctl list_connections`. */
+    readonly id: string,
+    protected readonly vhost: Vhost,
+    protected readonly topology: Topology,
+  ) {}
+
+  /** Creates what is missing, with all that the definitions refer to. Throws if one exists with other settings. */
+  async declare(...definitions: readonly (AnyExchange | AnyQueue)[]): Promise<void> {
+    for (const definition of definitions) check("what is declared", definition, DEFINITION);
+    const queues = definitions.filter((definition) => definition instanceof Queue);
+    const exchanges = definitions.filter((definition) => definition instanceof Exchange);
+    await Promise.all(exchanges.map((exchange) => this.topology.declareExchange(exchange)));
+    // A dead-letter queue that is given by name must not be made with default settings ahead of its definition.
+    const deadLetterNames = new Set(queues.map(({ options }) => options.deadLetterQueue));
+    for (const queue of queues) if (deadLetterNames.has(queue.name)) await this.topology.declareQueue(queue);
+    await Promise.all(queues.map((queue) => this.topology.declareQueue(queue)));
+  }
+
+  /** `defineExchange` and `declare` in one. */
+  async declareExchange<
+    Type extends ExchangeType = "direct",
+    Common extends Schema = Schema,
+    Contract extends Messages = Readonly<Record<string, Common>>,
+  >(
+    name: string,
+    options?: ExchangeOptions<Type, Contract, Common>,
+  ): Promise<Exchange<NoInfer<Type>, NoInfer<Contract>>> {
+    const exchange = defineExchange(name, options);
+    await this.topology.declareExchange(exchange);
+    return exchange;
+  }
+
+  /** `defineQueue` and `declare` in one. Without a name, the queue gets a generated one and is exclusive. */
+  async declareQueue<Bound extends Binding = never, Own extends Schema | undefined = undefined>(
+    name = "",
+    options?: QueueOptions<Bound, Own>,
+  ): Promise<NoInfer<QueueFor<Bound, Own>>> {
+    const queue = defineQueue(name, options);
+    await this.topology.declareQueue(queue);
+    return queue;
+  }
+
+  async bind(queue: QueueRef, exchange: ExchangeRef, routingKey?: string, options?: BindingOptions): Promise<void> {
+    await this.topology.bind(route("queue", queueName(queue), exchange, routingKey, options));
+  }
+
+  async unbind(queue: QueueRef, exchange: ExchangeRef, routingKey?: string, options?: BindingOptions): Promise<void> {
+    await this.topology.unbind(route("queue", queueName(queue), exchange, routingKey, options));
+  }
+
+  async bindExchange(
+    destination: ExchangeRef,
+    source: ExchangeRef,
+    routingKey?: string,
+    options?: BindingOptions,
+  ): Promise<void> {
+    await this.topology.bind(route("exchange", exchangeName(destination), source, routingKey, options));
+  }
+
+  async unbindExchange(
+    destination: ExchangeRef,
+    source: ExchangeRef,
+    routingKey?: string,
+    options?: BindingOptions,
+  ): Promise<void> {
+    await this.topology.unbind(route("exchange", exchangeName(destination), source, routingKey, options));
+  }
+
+  /** The queue's exact counts. Throws "not_found" if there is no such queue. */
+  async inspect(queue: QueueRef): Promise<QueueStatistics> {
+    const { definition } = await this.vhost.queues.locate(queueName(queue));
+    const statistics = await this.vhost.contents.statistics(definition);
+    if (!statistics) throw await this.vhost.queues.gone(definition);
+    return statistics;
+  }
+
+  /** Removes every message that no consumer holds, delayed and retrying ones too, and returns how many. */
+  async purge(queue: QueueRef): Promise<number> {
+    return this.vhost.contents.purge(queueName(queue), this.id);
+  }
+
+  /** Returns how many ready messages went with it. A missing queue is no error. */
+  async deleteQueue(
+    queue: QueueRef,
+    options: { readonly ifUnused?: boolean; readonly ifEmpty?: boolean } = {},
+  ): Promise<number> {
+    checkOptions("deleteQueue", options, { ifUnused: FLAG, ifEmpty: FLAG });
+    return this.topology.deleteQueue(queueName(queue), options);
+  }
+
+  async deleteExchange(exchange: ExchangeRef, options: { readonly ifUnused?: boolean } = {}): Promise<void> {
+    checkOptions("deleteExchange", options, { ifUnused: FLAG });
+    await this.topology.deleteExchange(exchangeName(exchange), options);
+  }
+}
