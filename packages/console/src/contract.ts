@@ -187,6 +187,11 @@ export interface Bridge {
   vhost: string;
   name: string;
   direction: "to-bullmq" | "from-bullmq";
-  queue: string;
+  /** A bridge from BullMQ may feed an exchange instead. */
+  queue?: string;
+  exchange?: string;
   bullmq_queue: string;
+  state: "running" | "failing" | "no server";
+  error?: string;
+  moved: number;
 }

@@ -178,6 +178,20 @@ test("follows the system's theme until one is chosen", async () => {
   expect(await background()).toBe(light);
 });
 
+test("adds a schedule and a policy", async () => {
+  await page.goto("/#/schedules");
+  await sees("No bridges.");
+  await press("New schedule");
+  await answer({ Name: "new-year", "Cron pattern": "0 0 1 1 *", "Time zone": "Asia/Tokyo", "Routing key": "live" });
+  await page.getByRole("row", { name: /new-year.*Asia\/Tokyo.*live in \d/ }).waitFor();
+  await page.goto("/#/policies");
+  await press("New policy");
+  await answer({ Name: "cap", Pattern: "^live$", Definition: '{"max-length": 7}' });
+  await sees("max-length=7");
+  await page.goto("/#/queues/%2F/live");
+  await sees("7 messages, then drop-head");
+});
+
 test("adds a user, who sees only what their tag allows and is signed out when deleted", async () => {
   await page.goto("/#/users");
   await press("New user");

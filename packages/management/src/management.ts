@@ -19,11 +19,13 @@ import { health, serveProbes } from "./resources/health.js";
 import { messages } from "./resources/messages.js";
 import { nodes } from "./resources/nodes.js";
 import { overview } from "./resources/overview.js";
+import { parameters } from "./resources/parameters.js";
 import { permissions } from "./resources/permissions.js";
 import { policies } from "./resources/policies.js";
 import { publish } from "./resources/publish.js";
 import { queues } from "./resources/queues.js";
 import { routing } from "./resources/routing.js";
+import { schedules } from "./resources/schedules.js";
 import { users } from "./resources/users.js";
 import { vhosts } from "./resources/vhosts.js";
 import { guardAgainstOtherSites } from "./security/browser.js";
@@ -41,11 +43,13 @@ const RESOURCES = [
   messages,
   nodes,
   overview,
+  parameters,
   permissions,
   policies,
   publish,
   queues,
   routing,
+  schedules,
   users,
   vhosts,
 ];

@@ -238,6 +238,17 @@ describe.each(deployments)("the management API on $name", ({ start }) => {
     expect(await api.get(`/queues/${v}-copy/q`)).toMatchObject({ policy: "cap", features: { "max-length": 1 } });
   });
 
+  test("sets a schedule that publishes, and clears it", async () => {
+    await fill("ticks", []);
+    const schedule = { every_ms: 1000, routing_key: "ticks", payload: "tick" };
+    expect(await statusOf("PUT", `/schedules/${v}/clock`, schedule)).toBe(201);
+    expect(await statusOf("PUT", `/schedules/${v}/bad`, { cron: "whenever", routing_key: "ticks" })).toBe(400);
+    expect(await api.get(`/schedules/${v}`)).toMatchObject([{ ...schedule, name: "clock", exchange: "" }]);
+    await eventually(async () => expect(await browse("ticks")).toContain("tick"));
+    await api.delete(`/schedules/${v}/clock`);
+    expect([await api.get(`/schedules/${v}`), await api.get(`/bridges/${v}`)]).toEqual([[], []]);
+  });
+
   test("reports metrics whose counters outlive a queue", async () => {
     const scrape = async (path = "/metrics") => (await api.send("GET", path)).body;
     const routed = async () => Number(/^rabbitmq_global_messages_routed_total (\d+)$/m.exec(await scrape())?.[1]);

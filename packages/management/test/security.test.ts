@@ -39,6 +39,9 @@ test("tags decide what a user may ask for", async () => {
     ["GET", "/queues/%2F/hidden", undefined, []],
     ["PUT", "/policies/shop/p", policy, ["maker"]],
     ["PUT", "/policies/%2F/p", policy, []],
+    ["GET", "/schedules/shop", undefined, ["maker"]],
+    // A policymaker too needs the right to publish what a schedule would.
+    ["PUT", "/schedules/shop/s", { every_ms: 60_000, routing_key: "mine" }, []],
     ["GET", "/users", undefined, []],
     ["PUT", "/users/clerk", { tags: "administrator" }, []],
     ["PUT", "/permissions/shop/clerk", { configure: ".*", write: ".*", read: ".*" }, []],

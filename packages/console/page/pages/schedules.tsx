@@ -7,10 +7,10 @@ import { path, queueLink, routingLink } from "../location.js";
 import { useSession } from "../session.js";
 import { ask, RemoveButton } from "../ui/dialog.js";
 import { Field, VhostField } from "../ui/form.js";
-import { Button, Card, PageHeader } from "../ui/layout.js";
+import { Badge, Button, Card, PageHeader } from "../ui/layout.js";
 import { Problem } from "../ui/notices.js";
 import { PagedTable } from "../ui/paged-table.js";
-import { keyInVhost, Table, vhostColumn } from "../ui/table.js";
+import { Amount, keyInVhost, Table, vhostColumn } from "../ui/table.js";
 
 function addSchedule(): void {
   const localZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -103,6 +103,20 @@ export function Schedules(): JSX.Element {
   );
 }
 
+function warrenSideCell({ vhost, queue, exchange = "" }: Api.Bridge): JSX.Element {
+  if (queue !== undefined) return <a href={queueLink(vhost, queue)}>{queue}</a>;
+  return <a href={routingLink(vhost, exchange)}>exchange {exchangeName(exchange)}</a>;
+}
+
+function stateCell({ state, error }: Api.Bridge): JSX.Element {
+  return (
+    <>
+      <Badge tone={state === "running" ? "good" : "bad"}>{state}</Badge>
+      <div class="note">{error}</div>
+    </>
+  );
+}
+
 function Bridges(): JSX.Element {
   const { vhost } = useSession();
   const { data, error } = useLive<Api.Bridge[]>(inVhost("bridges", vhost), { everyMs: 10_000 });
@@ -116,12 +130,14 @@ function Bridges(): JSX.Element {
         columns={[
           { title: "Name", cell: (bridge) => bridge.name },
           !vhost && vhostColumn,
-          { title: "Warren", cell: (bridge) => <a href={queueLink(bridge.vhost, bridge.queue)}>{bridge.queue}</a> },
+          { title: "Warren", cell: warrenSideCell },
           {
             title: "Direction",
             cell: ({ direction }) => (direction === "to-bullmq" ? "→ to BullMQ" : "← from BullMQ"),
           },
           { title: "BullMQ queue", cell: (bridge) => bridge.bullmq_queue },
+          { title: "State", cell: stateCell },
+          { title: "Moved", kind: "number", cell: (bridge) => <Amount value={bridge.moved} /> },
         ]}
       />
     </Card>
