@@ -28,6 +28,10 @@ function SignedIn(): JSX.Element {
   const address = JSON.stringify(segments);
   const main = useRef<HTMLElement>(null);
   useShortcuts();
+  // The user has lost the management tag.
+  useEffect(() => {
+    if (identity.error?.status === 401) token.set("");
+  }, [identity.error]);
   // As after a page load, the keyboard starts from the top of the new page.
   useLayoutEffect(() => {
     main.current?.focus();

@@ -33,7 +33,7 @@ export const duration = (ms: number): string =>
 export const relative = (epochMs: number): string =>
   epochMs > Date.now() ? `in ${duration(epochMs - Date.now())}` : `${duration(Date.now() - epochMs)} ago`;
 
-export const pairs = (table: Record<string, unknown>): string =>
+export const pairs = (table: Record<string, unknown>, separator = ", "): string =>
   Object.entries(table)
     .map(([name, value]) => `${name}=${text(value)}`)
-    .join(", ");
+    .join(separator);

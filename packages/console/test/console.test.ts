@@ -97,6 +97,8 @@ test("shows names, headers and bodies as text", async () => {
   await press("Delete");
   await answer();
   await sees("Queue deleted.");
+  await page.goto("/#/queues/%2F/.");
+  await sees("A browser cannot address");
 });
 
 test("explains a dead letter and replays it", async () => {
@@ -195,6 +197,8 @@ test("adds a schedule and a policy", async () => {
 test("adds a user, who sees only what their tag allows and is signed out when deleted", async () => {
   await page.goto("/#/users");
   await press("New user");
+  await answer({ Name: "guest", Password: "oops" });
+  await sees("That name is taken.");
   await answer({ Name: "ada", Password: "pässword", Tags: "management" });
   await page.getByRole("row", { name: "ada" }).getByRole("button", { name: "Grant" }).press("Enter");
   await answer({ Configure: "" });

@@ -16,6 +16,8 @@ export async function request<Reply>(
   body?: unknown,
   signal?: AbortSignal,
 ): Promise<Reply> {
+  // The browser would fold such a name into the path, and so address another object.
+  if (/\/\.\.?(\/|\?|$)/.test(path)) throw new ApiError(400, "A browser cannot address the names . and ..; use mqctl.");
   const response = await fetch(`api${path}`, {
     method,
     signal,
@@ -44,6 +46,18 @@ export async function change<Reply>(method: string, path: string, body?: unknown
     revision.set(revision.get() + 1);
   }
 }
+
+/** A PUT that refuses to replace what has the name already. */
+export async function create(path: string, body: unknown): Promise<void> {
+  const exists = await request("GET", path).then(
+    () => true,
+    (error: ApiError) => (error.status === 404 ? false : Promise.reject(error)),
+  );
+  if (exists) throw new Error("That name is taken.");
+  await change("PUT", path, body);
+}
+
+export const replace = (path: string, body: unknown): Promise<void> => change("PUT", path, body);
 
 /** The address of a listing in one vhost, or in all of them. */
 export const inVhost = (resource: string, vhost: string): string =>

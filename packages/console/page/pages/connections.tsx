@@ -28,7 +28,7 @@ export function Connections(): JSX.Element {
         rowKey={(connection) => connection.name}
         empty="Nothing is connected."
         columns={[
-          { title: "Client", sort: "name", cell: clientCell },
+          { title: "Client", sort: "user_provided_name", cell: clientCell },
           !vhost && vhostColumn,
           { title: "User", sort: "user", cell: (connection) => connection.user },
           { title: "Protocol", sort: "protocol", cell: ({ protocol, ssl }) => `${protocol}${ssl ? ", TLS" : ""}` },

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type * as Api from "../../src/contract.js";
-import { change, inVhost } from "../api/client.js";
+import { create, inVhost, replace } from "../api/client.js";
 import { pairs } from "../format.js";
 import { path } from "../location.js";
 import { useSession } from "../session.js";
@@ -30,12 +30,15 @@ function editPolicy(policy?: Api.Policy): void {
       </>
     ),
     async submit(values) {
-      await change("PUT", path`/policies/${policy?.vhost ?? values("vhost")}/${policy?.name ?? values("name")}`, {
-        pattern: values("pattern"),
-        "apply-to": values("applyTo"),
-        priority: Number(values("priority")),
-        definition: parseTable("Definition", values("definition")),
-      });
+      await (policy ? replace : create)(
+        path`/policies/${policy?.vhost ?? values("vhost")}/${policy?.name ?? values("name")}`,
+        {
+          pattern: values("pattern"),
+          "apply-to": values("applyTo"),
+          priority: Number(values("priority")),
+          definition: parseTable("Definition", values("definition")),
+        },
+      );
       return "Policy saved.";
     },
   });

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type * as Api from "../../src/contract.js";
-import { change, inVhost } from "../api/client.js";
+import { create, inVhost } from "../api/client.js";
 import { useLive } from "../api/use-live.js";
 import { dateTime, duration, exchangeName, relative } from "../format.js";
 import { path, queueLink, routingLink } from "../location.js";
@@ -34,7 +34,7 @@ function addSchedule(): void {
       </>
     ),
     async submit(values) {
-      await change("PUT", path`/schedules/${values("vhost")}/${values("name")}`, {
+      await create(path`/schedules/${values("vhost")}/${values("name")}`, {
         ...(values("cron") && { cron: values("cron"), time_zone: values("timeZone") || undefined }),
         ...(values("every") && { every_ms: Number(values("every")) }),
         exchange: values("exchange"),

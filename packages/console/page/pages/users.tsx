@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type * as Api from "../../src/contract.js";
-import { change } from "../api/client.js";
+import { change, create, replace } from "../api/client.js";
 import { useLive } from "../api/use-live.js";
 import { path } from "../location.js";
 import { useSession } from "../session.js";
@@ -41,7 +41,7 @@ function editUser(user?: Api.Identity): void {
     ),
     async submit(values) {
       const body = { password: values("password") || undefined, tags: values("tags") };
-      await change("PUT", path`/users/${user?.name ?? values("name")}`, body);
+      await (user ? replace : create)(path`/users/${user?.name ?? values("name")}`, body);
       return "User saved.";
     },
   });

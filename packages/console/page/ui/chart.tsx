@@ -24,6 +24,10 @@ interface ChartProps {
 const HEIGHT = 200;
 const clock = (seconds: number): string => new Date(seconds * 1000).toLocaleTimeString([], { hourCycle: "h23" });
 
+/** A line that never leaves zero would only cover the first. */
+const drawnValues = ({ values }: Line, index: number): (number | null)[] =>
+  index === 0 || values.some(Boolean) ? values : values.map(() => null);
+
 function optionsFor(element: HTMLElement, lines: Line[], onHover: (index?: number) => void): UPlot.Options {
   const axis: UPlot.Axis = {
     stroke: () => getComputedStyle(element).color,
@@ -72,7 +76,7 @@ export function Chart({ title, times, lines, format }: ChartProps): JSX.Element 
       created.destroy();
     };
   }, [theme.use()]);
-  useEffect(() => plot?.setData([times, ...lines.map((line) => line.values)]), [plot, times]);
+  useEffect(() => plot?.setData([times, ...lines.map(drawnValues)]), [plot, times]);
 
   const hoveredTime = times[hovered ?? -1];
   return (

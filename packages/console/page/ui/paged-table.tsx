@@ -51,7 +51,7 @@ export function PagedTable<Row>({ source, noun, empty, ...table }: PagedTablePro
         <input
           type="search"
           aria-label={`Search ${noun}`}
-          placeholder={`Search ${noun}   /`}
+          placeholder={`Search ${noun} (press /)`}
           value={search}
           onInput={(event) => setQuery({ search: event.currentTarget.value, page: "" })}
         />

@@ -7,6 +7,8 @@ import { check, flag } from "./input.js";
 const DEFAULT_PAGE_SIZE = 100;
 const MAX_PAGE_SIZE = 500;
 const MAX_COLUMNS = 100;
+/** A connection also goes by the name that its client gave it. */
+const NAME_FIELDS = ["name", "user_provided_name"];
 
 const ListingQuery = z.object({
   page: z.string().optional(),
@@ -86,7 +88,11 @@ function pageAsked(query: z.infer<typeof ListingQuery>): { page: number; size: n
 function nameFilter({ name, use_regex }: z.infer<typeof ListingQuery>): (row: object) => boolean {
   if (!name) return () => true;
   const matches = use_regex ? compilePattern(name) : (text: string) => text.toLowerCase().includes(name.toLowerCase());
-  return (row) => matches(String(valueAt(row, ["name"]) ?? ""));
+  return (row) =>
+    NAME_FIELDS.some((field) => {
+      const value = valueAt(row, [field]);
+      return typeof value === "string" && matches(value);
+    });
 }
 
 /** Filters, sorts, pages and trims rows as RabbitMQ's query parameters say. */

@@ -10,9 +10,10 @@ export function seenBy(caller: Caller, filter: ConnectionFilter = {}): Connectio
   return caller.has("monitoring") ? filter : { ...filter, user: caller.name };
 }
 
-const connectionJson = (row: ConnectionRow): Api.Connection & { type: string } => ({
+const connectionJson = (row: ConnectionRow): Api.Connection & Api.Table => ({
   ssl: false,
   type: "network",
+  user_provided_name: row.client_properties.connection_name,
   ...row,
 });
 

@@ -2,6 +2,7 @@ import { Bridges, Schedules } from "@warrenmq/bullmq";
 import type { Api } from "@warrenmq/console";
 import { z } from "zod";
 import type { Context } from "../context.js";
+import { found } from "../http/errors.js";
 import { table, wholeNumber } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
 import { exchangeNamed } from "./exchanges.js";
@@ -25,6 +26,10 @@ export function schedules(routes: Routes, { broker }: Context): void {
     "/schedules/:vhost?",
     "policymaker",
     async ({ caller, params }): Promise<Api.Schedule[]> => caller.visible(await recurring.list(params.vhost)),
+  );
+
+  routes.get("/schedules/:vhost/:name", "policymaker", async ({ params }) =>
+    found((await recurring.list(params.vhost)).find(({ name }) => name === params.name)),
   );
 
   routes.put("/schedules/:vhost/:name", "policymaker", async ({ caller, params, body }) => {

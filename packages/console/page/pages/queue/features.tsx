@@ -43,7 +43,7 @@ function featuresOf(queue: Api.Queue): Feature[] {
     option("Expires", "expires", (ms) => `after ${duration(ms)} unused`),
     option("Consumer timeout", "consumer-timeout", duration),
     { label: "Policy", description: queue.policy ?? undefined },
-    { label: "Arguments", description: pairs(queue.arguments) || undefined },
+    { label: "Arguments", description: pairs(queue.arguments, "\n") || undefined },
   ];
 }
 
