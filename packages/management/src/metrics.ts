@@ -1,7 +1,8 @@
-import { type ConnectionRow, isLoopback, type QueueRow, VERSION } from "@warrenmq/core";
+import { type Alarm, type ConnectionRow, isLoopback, type NodeReport, type QueueRow, VERSION } from "@warrenmq/core";
 import type { FastifyInstance } from "fastify";
 import { Counter, Gauge, Registry } from "prom-client";
 import type { Context } from "./context.js";
+import { within } from "./http/deadline.js";
 import { clientAddress } from "./security/browser.js";
 import { identify } from "./security/login.js";
 import { measure } from "./statistics/figures.js";
@@ -48,6 +49,8 @@ const COUNTERS: [figure: keyof QueueRow["message_stats"], help: string, perQueue
   ],
 ];
 
+const SCRAPE_TIMEOUT_MS = 15_000;
+
 type Point = [value: number, labels?: Record<string, string>];
 
 /** One scrape. Every figure is read afresh, so nothing carries over from the last. */
@@ -91,11 +94,10 @@ function addClients(scrape: Scrape, connections: readonly ConnectionRow[]): void
   scrape.add("rabbitmq_channels", "Open channels", [[sum(connections, ({ channels }) => channels)]]);
 }
 
-async function addRedis(scrape: Scrape, { broker: { store } }: Context): Promise<void> {
-  const nodes = await store.describeNodes();
-  const each = (read: (node: (typeof nodes)[number]) => number): Point[] =>
+function addRedis(scrape: Scrape, nodes: readonly NodeReport[], alarms: readonly Alarm[]): void {
+  const each = (read: (node: NodeReport) => number): Point[] =>
     nodes.map((node) => [read(node), { node: node.address }]);
-  const isRaised = (type: string): number => Number(store.alarms().some((alarm) => alarm.type === type));
+  const isRaised = (type: string): number => Number(alarms.some((alarm) => alarm.type === type));
   scrape.add("rabbitmq_alarms_memory_used_watermark", "1 while a full Redis blocks publishers", [[isRaised("memory")]]);
   scrape.add(
     "warren_alarm",
@@ -128,9 +130,10 @@ async function render(context: Context, perObject: boolean): Promise<string> {
   const scrape = new Scrape();
   scrape.add("warren_build_info", "Warren's version", [[1, { version: VERSION }]]);
   scrape.add("process_resident_memory_bytes", "Memory of this server", [[process.memoryUsage.rss()]]);
-  await addRedis(scrape, context);
+  const nodes = await context.broker.store.describeNodes();
+  addRedis(scrape, nodes, context.broker.store.alarms());
   // With a primary gone the queues cannot be counted, and that is when the alarms matter most.
-  if (!context.broker.store.alarms().some(({ type }) => type === "unreachable")) {
+  if (nodes.every(({ error }) => !error)) {
     const [queues, connections] = await Promise.all([context.history.readAll(), context.admin.clients.connections()]);
     addQueues(scrape, queues, perObject);
     addClients(scrape, connections);
@@ -148,7 +151,7 @@ export function serveMetrics(app: FastifyInstance, context: Context): void {
     app.get(path, async (request, reply) => {
       // The totals name no queue, so this machine may read them as it may on RabbitMQ's metrics port.
       if (perObject || !isLoopback(clientAddress(request))) (await identify(context, request)).require("monitoring");
-      const text = await render(context, perObject);
+      const text = await within(SCRAPE_TIMEOUT_MS, render(context, perObject));
       return reply.type(Registry.PROMETHEUS_CONTENT_TYPE).send(text);
     });
   }

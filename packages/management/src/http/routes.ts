@@ -3,8 +3,11 @@ import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from 
 import type { z } from "zod";
 import type { Caller } from "../security/caller.js";
 import { describeRequest } from "./app.js";
+import { within } from "./deadline.js";
 import { check, parseJson } from "./input.js";
 import { columnPicker, type LazyRows, listing } from "./listing.js";
+
+const READ_TIMEOUT_MS = 15_000;
 
 type Segments<Path extends string> = Path extends `${infer Head}/${infer Tail}` ? Head | Segments<Tail> : Path;
 
@@ -97,7 +100,7 @@ export class Routes {
       handler: async (request, reply) => {
         const caller = this.#callers.get(request) as Caller;
         const bytes = request.body ?? Buffer.alloc(0);
-        const result = await handler({
+        const work = handler({
           caller,
           params: request.params as Params<Path>,
           query: (schema) => check(schema, request.query),
@@ -106,6 +109,7 @@ export class Routes {
           request,
           reply,
         });
+        const result = await (method === "GET" ? within(READ_TIMEOUT_MS, work) : work);
         if (isLogged) this.logger.info({ ...describeRequest(request), user: caller.name }, "Changed over HTTP");
         return reply.send(result);
       },

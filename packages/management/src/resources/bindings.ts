@@ -29,10 +29,8 @@ export function bindings(routes: Routes, { admin }: Context): void {
       .map((row) => ({ ...row, properties_key: propertiesKey(row) }));
   };
   const authorize = async (caller: Caller, binding: BindingRow): Promise<void> => {
-    const rights = await caller.rightsIn(binding.vhost);
-    rights.check("write", binding.destination_type, binding.destination);
-    rights.check("read", "exchange", binding.source);
-    rights.checkTopic("read", binding.source, binding.routing_key);
+    const { source, destination, destination_type: destinationType, routing_key: routingKey } = binding;
+    (await caller.rightsIn(binding.vhost)).checkBinding({ source, destinationType, destination, routingKey });
   };
 
   routes.list("/bindings/:vhost?", "management", async ({ caller, params }) => caller.visible(await matching(params)));

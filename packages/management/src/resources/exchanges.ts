@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Context } from "../context.js";
 import { flag } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
-import { checkOnward, DeclarationBody, DeleteQuery } from "./queues.js";
+import { DeclarationBody, DeleteQuery } from "./queues.js";
 
 const ExchangeBody = DeclarationBody.extend({ type: z.string(), internal: flag.transform(Boolean) });
 
@@ -22,7 +22,7 @@ export function exchanges(routes: Routes, { admin: { topology } }: Context): voi
     const exchange = { ...body(ExchangeBody), vhost: params.vhost, name: exchangeNamed(params.name) };
     const rights = await caller.rightsIn(exchange.vhost);
     rights.check("configure", "exchange", exchange.name);
-    checkOnward(rights, "exchange", exchange.name, exchange.arguments["alternate-exchange"]);
+    rights.checkOnward("exchange", exchange.name, exchange.arguments["alternate-exchange"]);
     return topology.declareExchange(exchange);
   });
 

@@ -1,14 +1,14 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Api } from "@warrenmq/console";
 import { encodeProperties, isLoopback } from "@warrenmq/core";
 import type { FastifyInstance, FastifyReply } from "fastify";
 import type { Context } from "../context.js";
+import { within } from "../http/deadline.js";
 import type { Routes } from "../http/routes.js";
 import { clientAddress } from "../security/browser.js";
 import { takeMessages } from "./get.js";
 import { publishOne } from "./publish.js";
 
-const PRIMARY_PATIENCE_MS = 1500;
+const PRIMARY_TIMEOUT_MS = 1500;
 const ALIVENESS_QUEUE = "aliveness-test";
 
 /** Each check gives what is wrong, in sentences. */
@@ -18,14 +18,11 @@ const alarms: Check = ({ broker }) => broker.store.alarms().map(({ message }) =>
 
 const inService: Check = ({ isDraining }) => (isDraining ? ["This server is shutting down."] : []);
 
-async function silentPrimaries({ broker }: Context): Promise<string[]> {
-  const reports = await Promise.race([
-    broker.store.describeNodes(),
-    sleep(PRIMARY_PATIENCE_MS, undefined, { ref: false }),
-  ]);
-  if (!reports) return [`A Redis primary has not answered within ${PRIMARY_PATIENCE_MS} ms.`];
-  return reports.flatMap(({ address, error }) => (error ? `Redis at ${address} cannot be reached: ${error}.` : []));
-}
+const silentPrimaries: Check = ({ broker }) =>
+  within(PRIMARY_TIMEOUT_MS, broker.store.describeNodes()).then(
+    (nodes) => nodes.filter(({ error }) => error).map(({ address }) => `Redis at ${address} cannot be reached.`),
+    (error: Error) => [error.message],
+  );
 
 /** A full Redis does not count: consumers must still be let in, to drain it. */
 const ready: Check = async (context) => [

@@ -1,12 +1,4 @@
-import {
-  type Broker,
-  encodeProperties,
-  MAX_BODY_BYTES,
-  type Message,
-  type Properties,
-  propertiesFromJson,
-  textOf,
-} from "@warrenmq/core";
+import { type Broker, encodeProperties, MAX_BODY_BYTES, type Message, propertiesFromJson } from "@warrenmq/core";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { badRequest } from "../http/errors.js";
@@ -35,33 +27,16 @@ function decodePayload({ payload, payload_encoding }: z.infer<typeof MessageBody
   }
 }
 
-function extraKeys({ headers }: Properties): string[] {
-  return ["CC", "BCC"].flatMap((name) => {
-    const field = headers?.get(name);
-    return field?.type === "array" ? field.value.flatMap((key) => textOf(key) ?? []) : [];
-  });
-}
-
 /** The message that the JSON describes, if the caller may publish it. */
 export async function authorizedMessage(
   caller: Caller,
   { vhost, exchange }: { vhost: string; exchange: string },
   json: z.infer<typeof MessageBody>,
 ): Promise<Message> {
-  const properties = propertiesFromJson(json.properties);
-  const rights = await caller.rightsIn(vhost);
-  rights.check("write", "exchange", exchange);
-  for (const key of [json.routing_key, ...extraKeys(properties)]) rights.checkTopic("write", exchange, key);
-  const { userId = caller.name } = properties;
-  if (userId !== caller.name && !rights.tags.includes("impersonator")) {
-    throw badRequest(`user_id property set to '${userId}' but authenticated user was '${caller.name}'`);
-  }
-  return {
-    exchange,
-    routingKey: json.routing_key,
-    properties: encodeProperties(properties),
-    body: decodePayload(json),
-  };
+  const properties = encodeProperties(propertiesFromJson(json.properties));
+  const message = { exchange, routingKey: json.routing_key, properties, body: decodePayload(json) };
+  (await caller.rightsIn(vhost)).checkPublish(message);
+  return message;
 }
 
 /** Resolves once the message is stored, to whether any queue was there to take it. */

@@ -1,5 +1,5 @@
 import type { Api } from "@warrenmq/console";
-import type { QueueDefinitionRow, QueueRow, VhostAccess } from "@warrenmq/core";
+import type { QueueDefinitionRow, QueueRow } from "@warrenmq/core";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { flag, table } from "../http/input.js";
@@ -14,13 +14,6 @@ export const DeclarationBody = z.object({
 });
 
 export const DeleteQuery = z.object({ "if-unused": flag.transform(Boolean), "if-empty": flag.transform(Boolean) });
-
-/** Sending dead letters or unroutable messages on to an exchange is a way to read here and write there. */
-export function checkOnward(rights: VhostAccess, type: "queue" | "exchange", name: string, onward: unknown): void {
-  if (typeof onward !== "string") return;
-  rights.check("read", type, name);
-  rights.check("write", "exchange", onward);
-}
 
 export function queues(routes: Routes, { admin: { topology }, history }: Context): void {
   const queueJson = (row: QueueRow, asked?: SampleQuery): Api.Queue => {
@@ -44,7 +37,7 @@ export function queues(routes: Routes, { admin: { topology }, history }: Context
     const queue = { ...body(DeclarationBody), ...params };
     const rights = await caller.rightsIn(queue.vhost);
     rights.check("configure", "queue", queue.name);
-    checkOnward(rights, "queue", queue.name, queue.arguments["x-dead-letter-exchange"]);
+    rights.checkOnward("queue", queue.name, queue.arguments["x-dead-letter-exchange"]);
     return topology.declareQueue(queue);
   });
 

@@ -16,18 +16,15 @@ const identity = (link: Omit<BindingRow, "vhost">): string =>
 
 /** The links worth drawing: first those followed, then others that `start` leads to, then the rest of the vhost. */
 function choose(links: Api.RouteLink[], start: string): Api.RouteLink[] {
-  const onward = new Map<string, string[]>();
+  const onward = new Map<string, Set<string>>();
   for (const { source, destination, destination_type } of links) {
-    if (destination_type === "exchange") onward.set(source, [destination, ...(onward.get(source) ?? [])]);
+    if (destination_type === "exchange") onward.set(source, (onward.get(source) ?? new Set<string>()).add(destination));
   }
   const reachable = new Set([start]);
   for (const name of reachable) for (const next of onward.get(name) ?? []) reachable.add(next);
   const rank = (link: Api.RouteLink): number => (link.followed ? 0 : reachable.has(link.source) ? 1 : 2);
-  // Listed in an order that does not depend on the message, so that the picture holds still while a key is typed.
-  return links
-    .toSorted((a, b) => rank(a) - rank(b))
-    .slice(0, MAX_LINKS)
-    .sort((a, b) => (identity(a) < identity(b) ? -1 : 1));
+  // While all fit, their order does not depend on the message, so the picture holds still as a key is typed.
+  return links.length <= MAX_LINKS ? links : links.toSorted((a, b) => rank(a) - rank(b)).slice(0, MAX_LINKS);
 }
 
 export function routing(routes: Routes, { admin: { topology } }: Context): void {

@@ -2,12 +2,14 @@ import type { UserRow } from "@warrenmq/core";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { Context } from "../context.js";
+import { within } from "../http/deadline.js";
 import { notLoggedIn } from "../http/errors.js";
 import { check, parseJson } from "../http/input.js";
 import { clientAddress } from "./browser.js";
 import { Caller } from "./caller.js";
 import { issueToken, isValidToken, userNameIn } from "./tokens.js";
 
+const LOGIN_TIMEOUT_MS = 5000;
 const MAX_LOGIN_BYTES = 16 * 1024;
 
 const LoginBody = z.object({ username: z.string(), password: z.string() });
@@ -18,13 +20,13 @@ async function byPassword(
   name: string,
   password: string,
 ): Promise<UserRow> {
-  const user = await access.login(name, password, clientAddress(request));
+  const user = await within(LOGIN_TIMEOUT_MS, access.login(name, password, clientAddress(request)));
   if (user) return user;
   throw notLoggedIn(`Wrong username or password${name === "guest" ? " (guest can log in only from localhost)" : ""}`);
 }
 
 async function byToken({ access, admin }: Context, request: FastifyRequest, token: string): Promise<UserRow> {
-  const user = await access.userFrom(userNameIn(token), clientAddress(request));
+  const user = await within(LOGIN_TIMEOUT_MS, access.userFrom(userNameIn(token), clientAddress(request)));
   if (user && isValidToken(await admin.sharedSecret(), user, token)) return user;
   throw notLoggedIn("The login has ended; sign in again");
 }

@@ -3,6 +3,8 @@ import type * as Api from "../../../src/contract.js";
 export const BOX = { width: 210, height: 32 };
 const COLUMN_GAP = 190;
 const ROW_HEIGHT = 44;
+/** Keeps an exchange with many bindings on the first screen. */
+const MAX_ROWS_ABOVE = 5;
 
 export interface Box {
   kind: "queue" | "exchange";
@@ -63,7 +65,7 @@ function place(boxes: Box[], wires: Wire[]): void {
     const firstRow = rows;
     for (const { from, to } of wires) if (from === box && !columns.has(to)) visit(to, column + 1);
     if (rows === firstRow) rows++;
-    box.y = ((firstRow + rows - 1) / 2) * ROW_HEIGHT;
+    box.y = Math.min((firstRow + rows - 1) / 2, firstRow + MAX_ROWS_ABOVE) * ROW_HEIGHT;
   };
   const sources = boxes.filter((box) => !wires.some(({ to }) => to === box));
   // What is left after the sources hangs from a cycle of exchanges.
