@@ -1,4 +1,4 @@
-import { MAX_BODY_BYTES, WarrenError } from "@warrenmq/core";
+import { MAX_BODY_BYTES, MAX_PUBLISH_TIMEOUT_MS, WarrenError } from "@warrenmq/core";
 import { MIN_FRAME_MAX } from "./protocol/frame.js";
 
 export interface GatewayLimits {
@@ -14,6 +14,8 @@ export interface GatewayLimits {
   readonly handshakeTimeoutMs: number;
   /** The largest body. Default 16 MiB, which is also the most that Warren stores. */
   readonly maxMessageBytes: number;
+  /** How long a publish waits out a Redis outage before it is nacked. A full Redis does not count. Default 60 s. */
+  readonly publishTimeoutMs: number;
   /** Consumers on one channel. Default 10,000. */
   readonly maxConsumersPerChannel: number;
   /** A connection's requests that wait for Redis. Above this its socket is not read. Default 16 MiB. */
@@ -36,6 +38,7 @@ const RANGES: Record<keyof GatewayLimits, readonly [fallback: number, least: num
   heartbeatSeconds: [60, 0, 65_535],
   handshakeTimeoutMs: [10_000, 1, INT32_MAX],
   maxMessageBytes: [MAX_BODY_BYTES, 0, MAX_BODY_BYTES],
+  publishTimeoutMs: [60_000, 1, MAX_PUBLISH_TIMEOUT_MS],
   maxConsumersPerChannel: [10_000, 1, INT32_MAX],
   maxPendingBytes: [16 * MIB, 1, Number.MAX_SAFE_INTEGER],
   maxTotalPendingBytes: [256 * MIB, 1, Number.MAX_SAFE_INTEGER],

@@ -140,6 +140,24 @@ describe("bad input", () => {
     await client.call(1, "channel.open");
   });
 
+  test("a client that sends requests and never reads the replies stops being read", async () => {
+    const client = await site.raw();
+    const { localPort } = client.socket.pause();
+    for (let count = 0; count < 600; count++) client.publish("nowhere", Buffer.alloc(100_000), { mandatory: true });
+    const bytesRead = async () =>
+      (await site.admin.clients.connections()).find((row) => row.peer_port === localPort).recv_oct;
+    let last = 0;
+    const standstill = async () => {
+      const before = last;
+      last = await bytesRead();
+      return last > 4_000_000 && last === before;
+    };
+    await eventually(standstill, { intervalMs: 200 });
+    expect(last).toBeLessThan(45_000_000);
+    client.socket.resume();
+    for (let count = 0; count < 600; count++) await client.until("basic.return");
+  });
+
   test("both sides may close a channel at once", async () => {
     const client = await site.raw();
     client.send(1, "tx.commit");

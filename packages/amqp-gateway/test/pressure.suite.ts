@@ -58,6 +58,24 @@ export function pressureSuite(site) {
       expect(await client.call(1, "queue.delete", { queue })).toMatchObject({ messageCount: 100 });
     });
 
+    test("with one of its queues out of reach, a publish is nacked, or closes a connection without confirms", async () => {
+      const { port } = await site.addGateway({ limits: { publishTimeoutMs: 200 } });
+      const [confirmed, unconfirmed] = [await site.raw({ port }), await site.raw({ port })];
+      for (const queue of await Promise.all(numbers(40).map(() => site.queue()))) {
+        await site.observer.bindQueue(queue, "amq.direct", "spread");
+      }
+      await confirmed.call(1, "confirm.select");
+      const node = site.redis.nodes.at(-1);
+      node.pause();
+      try {
+        for (const client of [confirmed, unconfirmed]) client.publish("spread", "body", { exchange: "amq.direct" });
+        expect(await confirmed.next()).toMatchObject({ name: "basic.nack", deliveryTag: 1 });
+        expect(await unconfirmed.next()).toMatchObject({ name: "connection.close", replyCode: 541 });
+      } finally {
+        node.resume();
+      }
+    });
+
     test("a full Redis blocks publishers, serves consumers, and forgets a blocked client that died", async () => {
       const { port } = await site.addGateway({ limits: { drainTimeoutMs: 50 } });
       const [patient, dying] = [await site.connect(), await site.connect({ port })];

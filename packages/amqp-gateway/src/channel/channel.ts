@@ -8,6 +8,9 @@ import { ContentAssembler, type OversizedPublish, type Publish } from "./content
 import type { ChannelContext, Client } from "./context.js";
 import { Operations } from "./operations.js";
 
+/** A decoded field table can take this many times its size on the wire. */
+const DECODED_GROWTH = 32;
+
 type Request = Method | Publish | OversizedPublish;
 /** A step of the channel's own, which takes its turn among the client's requests. */
 type Step = { readonly name: "step"; run(): Promise<void> };
@@ -72,7 +75,7 @@ export class Channel implements ChannelContext {
     }
     const method = decodeMethod(bytes, start, end);
     if (this.isLive) assembler.onMethod(method);
-    if (method.name !== "basic.publish") line.submit(method, end - start);
+    if (method.name !== "basic.publish") line.submit(method, (end - start) * DECODED_GROWTH);
   }
 
   send(method: Method, content?: Content): void {

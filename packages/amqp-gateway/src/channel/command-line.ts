@@ -12,7 +12,7 @@ export class CommandLine<Command> {
     private readonly execute: (command: Command) => Promise<void> | undefined,
   ) {}
 
-  /** `bytes` is the size of the command on the wire. */
+  /** `bytes` is the memory that the command holds. */
   submit(command: Command, bytes: number = 0): void {
     if (this.isBusy) {
       const cost = bytes + REQUEST_OVERHEAD_BYTES;

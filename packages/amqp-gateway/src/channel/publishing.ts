@@ -6,8 +6,6 @@ import {
   type PublishOutcome,
   REPLY_TO,
   readProperty,
-  scanProperties,
-  textOf,
 } from "@warrenmq/core";
 import { REQUEST_OVERHEAD_BYTES } from "../connection/intake.js";
 import { AmqpError } from "../protocol/amqp-error.js";
@@ -30,7 +28,8 @@ export class Publishing {
   private isAborted: boolean = false;
 
   constructor(private readonly channel: ChannelContext) {
-    this.publisher = channel.client.vhost.publisher({ waitsForRoom: true });
+    const { vhost, limits } = channel.client;
+    this.publisher = vhost.publisher({ waitsForRoom: true, timeoutMs: limits.publishTimeoutMs });
   }
 
   selectConfirms(): void {
@@ -47,16 +46,14 @@ export class Publishing {
     const { access, vhost } = this.channel.client;
     const { exchange, properties } = message;
     if (message.immediate) throw new AmqpError("NOT_IMPLEMENTED", "immediate=true");
-    access.check("write", "exchange", exchange);
+    access.checkPublish(message);
     if (!this.knowsExchange(exchange)) {
       const { definitions } = vhost;
       if (!definitions.exchanges.has(exchange)) throw definitions.missing("exchange", exchange);
       throw new AmqpError("ACCESS_REFUSED", `cannot publish to internal ${definitions.describe("exchange", exchange)}`);
     }
-    if (access.restrictsTopics) this.checkTopics(message);
-    const flags = properties.readUInt16BE(0);
-    if (flags & PROPERTY_FLAGS.userId) this.checkUserId(readProperty(properties, "userId"));
-    if (!(flags & PROPERTY_FLAGS.replyTo) || readProperty(properties, "replyTo") !== REPLY_TO) return message;
+    const hasReplyTo = properties.readUInt16BE(0) & PROPERTY_FLAGS.replyTo;
+    if (!hasReplyTo || readProperty(properties, "replyTo") !== REPLY_TO) return message;
     if (!replyAddress) throw new AmqpError("PRECONDITION_FAILED", "fast reply consumer does not exist");
     return { ...message, properties: editProperties(properties, { set: { replyTo: replyAddress } }) };
   }
@@ -109,20 +106,5 @@ export class Publishing {
       this.abort();
       channel.fail(outcome, "basic.publish");
     }
-  }
-
-  /** CC and BCC route as the routing key does, so they need the same permission. */
-  private checkTopics({ exchange, routingKey, properties }: Publish): void {
-    const { access } = this.channel.client;
-    const { cc, bcc } = scanProperties(properties);
-    const extraKeys = [cc, bcc].flatMap((field) => (field?.type === "array" ? field.value.map(textOf) : []));
-    for (const key of [routingKey, ...extraKeys]) if (key !== undefined) access.checkTopic("write", exchange, key);
-  }
-
-  private checkUserId(claimed: string | undefined): void {
-    const { user, tags } = this.channel.client.access;
-    if (claimed === user || tags.includes("impersonator")) return;
-    const detail = `user_id property set to '${claimed}' but authenticated user was '${user}'`;
-    throw new AmqpError("PRECONDITION_FAILED", detail);
   }
 }

@@ -94,9 +94,7 @@ export class Topology {
     const target = textOf(table.get(key));
     if (target === undefined || (access.allows("read", name) && access.allows("write", target))) return;
     await vhost.refresh();
-    if (vhost.definitions[`${type}s`].has(name)) return;
-    access.check("read", type, name);
-    access.check("write", "exchange", target);
+    if (!vhost.definitions[`${type}s`].has(name)) access.checkOnward(type, name, target);
   }
 
   private async changeBinding(method: BindingMethod): Promise<void> {
@@ -106,10 +104,8 @@ export class Topology {
     const source = isQueue ? method.exchange : method.source;
     const destination = isQueue ? this.queueName(method.queue) : method.destination;
     const routingKey = isQueue && !method.queue && !method.routingKey ? destination : method.routingKey;
-    access.check("write", destinationType, destination);
-    access.check("read", "exchange", source);
-    access.checkTopic("read", source, routingKey);
     const binding = { source, destinationType, destination, routingKey, arguments: method.arguments } as const;
+    access.checkBinding(binding);
     await vhost.bindings[method.name.endsWith(".bind") ? "add" : "remove"](binding, id);
   }
 }

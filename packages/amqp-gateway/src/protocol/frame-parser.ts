@@ -22,8 +22,8 @@ export class FrameParser {
 
   push(chunk: Buffer): void {
     let offset = this.partial ? this.continuePartial(this.partial, chunk, 0) : 0;
-    while (offset < chunk.length) {
-      const left = chunk.length - offset;
+    for (const end = chunk.length; offset < end; ) {
+      const left = end - offset;
       const length = left < FRAME_PREFIX_BYTES ? FRAME_PREFIX_BYTES : this.frameLength(chunk, offset);
       if (length > left) {
         this.partial = Buffer.allocUnsafe(length);

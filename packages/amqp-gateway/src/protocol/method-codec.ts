@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { type FieldTable, Reader, readTable, type Writer, writeTable } from "@warrenmq/core";
+import { type FieldTable, MAX_SHORT_STRING_BYTES, Reader, readTable, type Writer, writeTable } from "@warrenmq/core";
 import { AmqpError } from "./amqp-error.js";
 import { type ArgumentTypes, METHODS, type Method, type MethodName, methodId } from "./methods.js";
 
@@ -23,6 +23,31 @@ const PUBLISH = methodId("basic.publish");
 const ACK = methodId("basic.ack");
 const NO_BYTES = Buffer.alloc(0);
 
+/** Publishes come in runs with one exchange and routing key, and comparing bytes is cheaper than decoding them. */
+class RepeatedName {
+  /** The last name as a short string. */
+  private readonly encoded = new Uint8Array(1 + MAX_SHORT_STRING_BYTES);
+  private name: string = "";
+
+  read(reader: Reader): string {
+    const { encoded } = this;
+    const { bytes, offset } = reader;
+    const length = 1 + (encoded[0] as number);
+    let same = 0;
+    while (same < length && bytes[offset + same] === encoded[same]) same++;
+    if (same === length) {
+      reader.skip(length);
+      return this.name;
+    }
+    this.name = readName(reader);
+    for (let index = offset; index < reader.offset; index++) encoded[index - offset] = bytes[index] as number;
+    return this.name;
+  }
+}
+
+const lastExchange = new RepeatedName();
+const lastRoutingKey = new RepeatedName();
+
 /** Decodes a method frame's payload. The result keeps no reference to `bytes`. */
 export function decodeMethod(bytes: Buffer, start: number, end: number): Method {
   const reader = new Reader(bytes, start, end);
@@ -33,8 +58,8 @@ export function decodeMethod(bytes: Buffer, start: number, end: number): Method 
     method = { name: "basic.ack", deliveryTag: readLongLong(reader), multiple: (reader.uint8() & 1) !== 0 };
   } else if (id === PUBLISH) {
     reader.skip(2);
-    const exchange = readName(reader);
-    const routingKey = readName(reader);
+    const exchange = lastExchange.read(reader);
+    const routingKey = lastRoutingKey.read(reader);
     const bits = reader.uint8();
     method = { name: "basic.publish", exchange, routingKey, mandatory: (bits & 1) !== 0, immediate: (bits & 2) !== 0 };
   } else {

@@ -10,7 +10,8 @@ export class Writer {
   bytes: Buffer;
   length: number = 0;
 
-  constructor(capacity: number = 128) {
+  /** `capacity` mirrors `bytes.length`, which V8 is slow to read. */
+  constructor(private capacity: number = 128) {
     this.bytes = Buffer.allocUnsafe(capacity);
   }
 
@@ -18,8 +19,9 @@ export class Writer {
   reserve(length: number): number {
     const start = this.length;
     this.length += length;
-    if (this.length > this.bytes.length) {
-      const grown = Buffer.allocUnsafe(Math.max(this.length, this.bytes.length * 2));
+    if (this.length > this.capacity) {
+      this.capacity = Math.max(this.length, this.capacity * 2);
+      const grown = Buffer.allocUnsafe(this.capacity);
       this.bytes.copy(grown, 0, 0, start);
       this.bytes = grown;
     }
