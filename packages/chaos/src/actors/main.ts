@@ -1,0 +1,67 @@
+import { once } from "node:events";
+import { Journal } from "../ledger/journal.js";
+import { Random } from "../random.js";
+import { connectAmqp } from "./amqp-client.js";
+import { churn } from "./churner.js";
+import type { Client } from "./client.js";
+import { consume } from "./consumer.js";
+import { gorge } from "./glutton.js";
+import type { Assignment } from "./part.js";
+import { publish, rebind } from "./publisher.js";
+import { connectSdk } from "./sdk-client.js";
+import type { Stage } from "./stage.js";
+
+const REPORT_EVERY_MS = 100;
+
+const assignment: Assignment = JSON.parse(process.argv[2] ?? "");
+const stage: Stage = {
+  assignment,
+  journal: new Journal(assignment.journalFile),
+  progress: { confirmed: 0, delivered: 0, newestSentAt: [] },
+  random: new Random(`${assignment.seed}/${assignment.id}`),
+  isStopping: false,
+};
+const askedToStop = once(process, "message").then(() => {
+  stage.isStopping = true;
+});
+process.on("exit", () => stage.journal.flush());
+
+const clients: Client[] = [];
+
+function dial(protocol = assignment.protocol): Promise<Client> {
+  return protocol === "sdk" ? connectSdk(assignment.redisUrl) : connectAmqp(assignment.amqpUrl);
+}
+
+async function connect(protocol = assignment.protocol): Promise<Client> {
+  const client = await dial(protocol);
+  clients.push(client);
+  return client;
+}
+
+/** Resolves once the role is set up, with the work that remains. */
+async function begin(): Promise<() => Promise<void>> {
+  switch (assignment.role) {
+    case "publisher":
+      return publish.bind(null, stage, await connect());
+    case "binder":
+      return rebind.bind(null, stage, await connect("sdk"), await connect("amqp"));
+    case "consumer":
+      await consume(stage, await connect(), (stop) => !stop.isArchive || assignment.takesArchives === true);
+      return () => askedToStop;
+    case "archivist":
+      await consume(stage, await connect(), (stop) => stop.isArchive === true);
+      return () => askedToStop;
+    case "churner":
+      return () => churn(stage, dial);
+    case "glutton":
+      return () => gorge(stage);
+  }
+}
+
+const work = await begin();
+const report = (): void => void process.send?.(stage.progress);
+report();
+setInterval(report, REPORT_EVERY_MS);
+await work();
+for (const client of clients) await client.close();
+process.exit(0);

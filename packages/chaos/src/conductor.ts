@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Cast, describeActor } from "./cast.js";
+import type { Fault, Redis } from "./faults/fault.js";
+import { NETWORK_FAULTS } from "./faults/network.js";
+import { settled } from "./faults/nodes.js";
+import { PROCESS_FAULTS } from "./faults/processes.js";
+import { REDIS_FAULTS } from "./faults/redis.js";
+import { WORK_QUEUES } from "./flows.js";
+import type { Episode, Findings } from "./ledger/checker.js";
+import { now } from "./ledger/journal.js";
+import { Random } from "./random.js";
+import { Rig, type RigOptions } from "./rig.js";
+
+export const RESUME_LIMIT_MS = 5000;
+const RESUME_PATIENCE_MS = 30_000;
+/** Lets the acknowledgements of one fault's aftermath land before the next can be blamed for them. */
+const CALM_MS = 300;
+
+export const FAULTS: readonly Fault[] = [...PROCESS_FAULTS, ...NETWORK_FAULTS, ...REDIS_FAULTS];
+
+export interface LedgerOptions extends RigOptions {
+  /** The run goes on until it has had this many faults and confirmed this many messages. */
+  readonly faults: number;
+  readonly messages: number;
+  /** Names of the faults to use. Default: all that suit the deployment. */
+  readonly only?: readonly string[] | undefined;
+  readonly log: (line: string) => void;
+}
+
+export interface LedgerResult {
+  readonly findings: Findings;
+  readonly incidents: readonly string[];
+  /** For each fault, how long after Redis was writable every consumer had newly published messages again. */
+  readonly resumptions: readonly { readonly fault: string; readonly afterMs: number }[];
+}
+
+export function faultsFor(deployment: Redis["kind"], only: readonly string[] | undefined): Fault[] {
+  return FAULTS.filter(({ name, on }) => (on?.includes(deployment) ?? true) && (only?.includes(name) ?? true));
+}
+
+/** Injects one fault after another, each kind once in every round, and audits the journals at the end. */
+export function runLedger(options: LedgerOptions): Promise<LedgerResult> {
+  const random = new Random(`${options.seed}/${options.deployment}`);
+  return Rig.run(options, async (rig) => {
+    const { redis, cast, disk } = rig;
+    const episodes: Episode[] = [];
+    const resumptions: { fault: string; afterMs: number }[] = [];
+    let round: Fault[] = [];
+    let isStuck = (await awaitResumption(cast)) >= RESUME_PATIENCE_MS;
+    let lineage = await lineageOf(redis);
+
+    while (!isStuck && (episodes.length < options.faults || cast.confirmed < options.messages)) {
+      if (round.length === 0) round = random.shuffle(faultsFor(redis.kind, options.only));
+      const fault = round.pop() as Fault;
+      const episode: Episode = { name: fault.name, from: now(), to: Number.POSITIVE_INFINITY, victims: [] };
+      episodes.push(episode);
+      const incidentsBefore = cast.incidents.length;
+      let afterMs = 0;
+      const resumed = async (): Promise<void> => {
+        afterMs = await awaitResumption(cast);
+        isStuck = afterMs >= RESUME_PATIENCE_MS;
+      };
+      await fault.inject({ redis, cast, disk, random, episode, resumed });
+      await settled(redis);
+      await sleep(CALM_MS);
+      episode.to = now();
+      // Asked of Redis rather than of the fault, since a busy machine brings failovers of its own.
+      const lineageBefore = lineage;
+      lineage = await lineageOf(redis);
+      episode.failedOver = [...lineageBefore].some((primary) => !lineage.has(primary));
+
+      resumptions.push({ fault: fault.name, afterMs });
+      const note = episode.failedOver ? ", failed over" : "";
+      options.log(
+        `${redis.kind} ${episodes.length}: ${fault.name}${note}; resumed in ${afterMs} ms; ${cast.confirmed} confirmed`,
+      );
+      for (const incident of cast.incidents.slice(incidentsBefore)) options.log(`  ${incident}`);
+    }
+    return { findings: await rig.audit(episodes), incidents: cast.incidents, resumptions };
+  });
+}
+
+async function lineageOf(redis: Redis): Promise<Set<string>> {
+  return new Set((await redis.primaries()).map((node) => node.address));
+}
+
+/** Messages that were already on their way prove nothing, so only those published from now on count. */
+async function awaitResumption(cast: Cast): Promise<number> {
+  const since = now();
+  for (;;) {
+    const waiting = cast
+      .actors("consumer")
+      .flatMap((actor) =>
+        WORK_QUEUES.filter((_, index) => (actor.progress.newestSentAt[index] ?? 0) < since).map(
+          (queue) => `${describeActor(actor)} on ${queue}`,
+        ),
+      );
+    const afterMs = Math.round(now() - since);
+    if (waiting.length === 0) return afterMs;
+    if (afterMs >= RESUME_PATIENCE_MS) {
+      cast.incidents.push(`never resumed: ${waiting.join(", ")}`);
+      return afterMs;
+    }
+    await sleep(20);
+  }
+}

@@ -1,0 +1,109 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type RedisOptions, startCluster, startRedis, startSentinel } from "@warrenmq/testkit";
+import type { Part } from "./actors/part.js";
+import { checkTicks, countJobs, startBullMqTraffic } from "./bullmq.js";
+import { Cast } from "./cast.js";
+import type { Redis } from "./faults/fault.js";
+import { check, type Episode, type Findings } from "./ledger/checker.js";
+import { now } from "./ledger/journal.js";
+import { countQueues, declareQueues, withBroker } from "./queues.js";
+import { SlowDisk } from "./slow-disk.js";
+
+/** How long consumers may go without a delivery before what is left counts as stranded. */
+const DRAIN_PATIENCE_MS = 15_000;
+/** The SDK's share of the traffic; amqplib costs the machine several times as much for each message. */
+const SDK_SHARE = 0.8;
+
+export interface RigOptions {
+  readonly deployment: Redis["kind"];
+  readonly seed: string;
+  /** Messages a second, in all. */
+  readonly rate: number;
+  /** How many servers there are, and publishers and consumers of each protocol. */
+  readonly width: number;
+  /** Run Redis with `appendfsync everysec`, which breaks the promises. */
+  readonly unsafe?: boolean | undefined;
+  /** Consume the archives all along, so that Redis does not grow. */
+  readonly takesArchives?: boolean;
+}
+
+async function startDeployment(kind: Redis["kind"], options: RedisOptions): Promise<Redis> {
+  if (kind === "single") return { kind, ...(await startRedis(options)) };
+  if (kind === "sentinel") return { kind, ...(await startSentinel({ ...options, sentinels: 3, downAfterMs: 2000 })) };
+  return { kind, ...(await startCluster({ ...options, replicas: 1 })) };
+}
+
+/** A deployment under load, with everyone keeping a journal. */
+export class Rig {
+  private constructor(
+    readonly redis: Redis,
+    readonly cast: Cast,
+    readonly disk: SlowDisk,
+  ) {}
+
+  static async run<T>(options: RigOptions, use: (rig: Rig) => Promise<T>): Promise<T> {
+    const directory = await mkdtemp(join(tmpdir(), "warren-chaos-"));
+    let redis: Redis | undefined;
+    let cast: Cast | undefined;
+    try {
+      const disk = await SlowDisk.build(directory);
+      const config = { appendfsync: options.unsafe ? "everysec" : "always" };
+      redis = await startDeployment(options.deployment, { proxied: true, env: disk.env, config });
+      if (options.unsafe)
+        await withBroker(redis.url, (broker) => broker.setDurability({ strict: false, minReplicas: undefined }));
+      cast = new Cast(redis.url, directory, options.seed);
+      const rig = new Rig(redis, cast, disk);
+      await rig.startTraffic(options);
+      return await use(rig);
+    } finally {
+      await cast?.stop();
+      await redis?.stop();
+      await rm(directory, { recursive: true, force: true });
+    }
+  }
+
+  /** Stops publishing, lets consumers empty every queue, and checks the journals. */
+  async audit(episodes: readonly Episode[]): Promise<Findings> {
+    const { cast, redis } = this;
+    await cast.dismiss(cast.actors("publisher", "binder", "churner"));
+    await cast.add({ role: "archivist", protocol: "sdk", server: 0 });
+    let emptyLooks = 0;
+    let delivered = -1;
+    let queues = await countQueues(redis.url);
+    // A dead letter is in no queue for a moment, so one empty look is not enough.
+    for (let deliveredAt = now(); emptyLooks < 3 && now() - deliveredAt < DRAIN_PATIENCE_MS; ) {
+      await sleep(400);
+      queues = await countQueues(redis.url);
+      const isQuiet = cast.delivered === delivered;
+      const isEmpty = [...queues.values()].every(({ left }) => left === 0) && (await countJobs(redis)) === 0;
+      emptyLooks = isQuiet && isEmpty ? emptyLooks + 1 : 0;
+      if (!isQuiet) deliveredAt = now();
+      delivered = cast.delivered;
+    }
+    await cast.dismiss(cast.actors());
+    cast.incidents.push(...(await checkTicks(redis.url, cast.amqpUrl)));
+    return check({ journals: await cast.journals(), episodes, queues });
+  }
+
+  private async startTraffic({ rate, width, takesArchives }: RigOptions): Promise<void> {
+    const { cast } = this;
+    const servers = Array.from({ length: width }, (_, index) => index);
+    for (const _ of servers) await cast.addServer();
+    await declareQueues(cast.amqpUrl);
+    await startBullMqTraffic(this.redis.url, cast.amqpUrl);
+    const addAll = (parts: (server: number) => Part[]): Promise<unknown> =>
+      Promise.all(servers.flatMap(parts).map((part) => cast.add(part)));
+    await addAll((server) => [
+      { role: "consumer", protocol: "sdk", server, takesArchives },
+      { role: "consumer", protocol: "amqp", server, takesArchives },
+    ]);
+    await addAll((server) => [
+      { role: "publisher", protocol: "sdk", server, rate: (rate * SDK_SHARE) / width },
+      { role: "publisher", protocol: "amqp", server, rate: (rate * (1 - SDK_SHARE)) / width },
+    ]);
+    await cast.add({ role: "binder", protocol: "amqp", server: 0 });
+  }
+}
