@@ -1,0 +1,161 @@
+// How cost grows. Each probe starts a Warren of its own, since memory that an earlier scenario took stays taken.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { RunningBroker } from "./brokers/broker.js";
+import { startPrimaries, startWarrenBroker } from "./brokers/on-redis.js";
+import { measure, type Summary, type Timing } from "./measure.js";
+import { median, sum } from "./statistics.js";
+import { type SubjectName, targetOf } from "./subjects.js";
+import { Trial } from "./trial.js";
+import { residentBytesOf, watchUsage } from "./usage.js";
+import { MANY_QUEUES, PLAIN, type Workload } from "./workload.js";
+
+export interface Figure {
+  readonly label: string;
+  readonly value: number;
+  readonly unit: string;
+}
+
+export interface ProbeOptions extends Timing {
+  /** Shrinks the backlog and the numbers of queues, workers and connections. */
+  readonly scale: number;
+}
+
+export interface Probe {
+  readonly name: string;
+  readonly subject: SubjectName;
+  measure(options: ProbeOptions): Promise<Figure[]>;
+}
+
+const figure = (label: string, value: number, unit: string): Figure => ({ label, value, unit });
+const spell = (count: number): string => count.toLocaleString("en");
+
+async function using<T>(
+  starts: Promise<RunningBroker>[],
+  use: (...brokers: RunningBroker[]) => Promise<T>,
+): Promise<T> {
+  try {
+    return await use(...(await Promise.all(starts)));
+  } finally {
+    await Promise.allSettled(starts.map(async (start) => (await start).stop()));
+  }
+}
+
+function inTrial<T>(
+  subject: SubjectName,
+  workload: Workload,
+  use: (trial: Trial, broker: RunningBroker) => Promise<T>,
+): Promise<T> {
+  return using([startWarrenBroker()], async (broker) => {
+    const trial = new Trial(targetOf(subject, broker), workload);
+    try {
+      await trial.declare();
+      return await use(trial, broker);
+    } finally {
+      await trial.close();
+    }
+  });
+}
+
+async function redisFigure({ redis }: RunningBroker, name: string): Promise<number> {
+  return Number(new RegExp(`^${name}:(.*)$`, "m").exec(String(await redis?.info()))?.[1]);
+}
+
+function backlog({ scale, repeats }: ProbeOptions): Promise<Figure[]> {
+  const slice = Math.ceil((10_000_000 * scale) / 20);
+  return inTrial("sdk", PLAIN, async (trial, broker) => {
+    /** Publishes `slices` slices with nobody consuming, then drains them. */
+    const fillAndDrain = async (slices: number) => {
+      const { first, count } = trial.span(slice * slices);
+      const emptyBytes = await redisFigure(broker, "used_memory");
+      const publishRates: number[] = [];
+      for (let at = 0; at < slices; at++) {
+        const sent = await trial.sender.call("send", { first: first + at * slice, count: slice });
+        publishRates.push((slice * 1e6) / (sent.endedAtUs - sent.startedAtUs));
+      }
+      const bytesEach = ((await redisFigure(broker, "used_memory")) - emptyBytes) / count;
+      await trial.receiver.call("expect", { first, count });
+      const startedAtUs = await trial.receiver.call("consume");
+      const { firstTwentiethAtUs, endedAtUs } = await trial.receiver.call("arrivals");
+      await trial.receiver.call("close");
+      const firstSliceUs = (slices === 1 ? endedAtUs : firstTwentiethAtUs) - startedAtUs;
+      return { publish: median(publishRates.slice(-repeats)), drain: (slice * 1e6) / firstSliceUs, bytesEach };
+    };
+
+    await fillAndDrain(1);
+    const empty = await fillAndDrain(1);
+    const full = await fillAndDrain(20);
+    const deep = `a backlog of ${spell(slice * 20)}`;
+    return [
+      figure(`Publish rate at ${deep}, against an empty queue's`, full.publish / empty.publish, "×"),
+      figure(`Drain rate at ${deep}, against one of ${spell(slice)}`, full.drain / empty.drain, "×"),
+      figure(`Redis memory for each 100 B message in ${deep}`, full.bytesEach, "B"),
+    ];
+  });
+}
+
+function idle({ scale, seconds, repeats }: ProbeOptions): Promise<Figure[]> {
+  const [queues, workers] = [Math.ceil(10_000 * scale), Math.ceil(500 * scale)];
+  return inTrial("sdk", { ...PLAIN, queues, bindings: queues, connections: workers }, async (trial, broker) => {
+    await trial.receiver.call("consume", workers);
+    await sleep(seconds * 1000);
+    // Long enough to take in the periodic work.
+    const watchedSeconds = 2 * seconds * repeats;
+    const usage = watchUsage([await redisFigure(broker, "process_id")]);
+    await sleep(watchedSeconds * 1000);
+    const percent = sum(usage().cpuUs) / 1e4 / watchedSeconds;
+    return [figure(`Redis CPU with ${spell(queues)} idle queues and ${workers} idle workers`, percent, "% of a core")];
+  });
+}
+
+function connections({ scale }: ProbeOptions): Promise<Figure[]> {
+  const count = Math.ceil(10_000 * scale);
+  return inTrial("amqp", PLAIN, async (trial, broker) => {
+    const gatewayBytes = (): number => sum(broker.pids.map(residentBytesOf));
+    const before = gatewayBytes();
+    await trial.receiver.call("hold", count);
+    const each = (gatewayBytes() - before) / count / 1000;
+    return [figure(`Server memory for each of ${spell(count)} AMQP connections with a channel`, each, "kB")];
+  });
+}
+
+function compare(subject: SubjectName, starts: Promise<RunningBroker>[], timing: Timing): Promise<Summary[]> {
+  return using(starts, async (...brokers) => {
+    const targets = brokers.map((broker) => targetOf(subject, broker));
+    return (await measure(MANY_QUEUES, targets, timing)).map((outcome) => {
+      if (outcome instanceof Error) throw outcome;
+      return outcome;
+    });
+  });
+}
+
+const busiestCpuUs = ({ runs }: Summary): number => median(runs.map((run) => Math.max(...run.cpuUsByProcess)));
+
+async function cluster(timing: Timing): Promise<Figure[]> {
+  const [one, three] = (await compare("sdk", [startPrimaries(1), startPrimaries(3)], timing)) as [Summary, Summary];
+  const [oneCpuUs, threeCpuUs] = [Number(one.brokerCpuUs), Number(three.brokerCpuUs)];
+  return [
+    figure("Redis CPU per message over 100 queues, three primaries against one node", threeCpuUs / oneCpuUs, "×"),
+    figure("The busiest primary's share of that CPU", (100 * busiestCpuUs(three)) / threeCpuUs, "%"),
+    figure(
+      "Projected, not measured: the rate with a core for each primary, against one node's (CPU per message on one node, divided by that on the busiest primary)",
+      oneCpuUs / busiestCpuUs(three),
+      "×",
+    ),
+  ];
+}
+
+async function workers(timing: Timing): Promise<Figure[]> {
+  const starts = [startWarrenBroker(1), startWarrenBroker(2)];
+  const [one, two] = (await compare("amqp", starts, timing)) as [Summary, Summary];
+  return [
+    figure("AMQP rate over 100 queues with --workers 2, against one process", two.perSecond / one.perSecond, "×"),
+  ];
+}
+
+export const PROBES: readonly Probe[] = [
+  { name: "backlog", subject: "sdk", measure: backlog },
+  { name: "idle", subject: "sdk", measure: idle },
+  { name: "connection-memory", subject: "amqp", measure: connections },
+  { name: "cluster", subject: "sdk", measure: cluster },
+  { name: "workers", subject: "amqp", measure: workers },
+];

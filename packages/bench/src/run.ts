@@ -1,0 +1,87 @@
+import { availableParallelism, cpus, totalmem } from "node:os";
+import { MissingPeer } from "./brokers/broker.js";
+import type { Probe, ProbeOptions } from "./growth.js";
+import { measure } from "./measure.js";
+import { type Results, round, type ScenarioResult } from "./report/results.js";
+import type { Scenario } from "./scenarios.js";
+import type { Brokers, SubjectName, Target } from "./subjects.js";
+import { canMeasureUsage } from "./usage.js";
+
+export interface Selection extends ProbeOptions {
+  readonly command: string;
+  readonly scenarios: readonly Scenario[];
+  readonly probes: readonly Probe[];
+  readonly subjects: readonly SubjectName[];
+}
+
+function describeMachine(): string {
+  const memoryGib = Math.round(Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2 ** 30);
+  return `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memoryGib} GiB, Node ${process.versions.node}`;
+}
+
+function note(list: string[], line: string): void {
+  if (list.includes(line)) return;
+  list.push(line);
+  console.error(`  ${line}`);
+}
+
+async function runScenario(
+  scenario: Scenario,
+  selection: Selection,
+  brokers: Brokers,
+  results: Results,
+): Promise<void> {
+  const targets = new Map<SubjectName, Target>();
+  for (const name of scenario.subjects.filter((subject) => selection.subjects.includes(subject))) {
+    try {
+      targets.set(name, await brokers.target(name));
+    } catch (error) {
+      if (error instanceof MissingPeer) note(results.missing, error.message);
+      else note(results.failures, `${name} did not start: ${(error as Error).message}`);
+    }
+  }
+
+  const outcomes = await measure(scenario.workload, [...targets.values()], selection);
+  const subjects: ScenarioResult["subjects"] = {};
+  for (const [index, name] of [...targets.keys()].entries()) {
+    const outcome = outcomes[index];
+    if (outcome instanceof Error) note(results.failures, `${scenario.name} on ${name}: ${outcome.message}`);
+    else if (outcome) {
+      subjects[name] = outcome;
+      console.error(`  ${name}: ${outcome.runs.map((run) => round(run.perSecond)).join("  ")}`);
+    }
+  }
+  results.scenarios.push({ ...scenario, subjects });
+}
+
+/** Runs what was selected, telling its progress on standard error. */
+export async function runBenchmarks(selection: Selection, brokers: Brokers): Promise<Results> {
+  const results: Results = {
+    command: selection.command,
+    machine: describeMachine(),
+    seconds: selection.seconds,
+    repeats: selection.repeats,
+    versions: [],
+    scenarios: [],
+    figures: [],
+    missing: [],
+    failures: [],
+  };
+  for (const scenario of selection.scenarios) {
+    console.error(`${scenario.name}: ${scenario.title}`);
+    await runScenario(scenario, selection, brokers, results);
+  }
+  results.versions.push(...(await brokers.running()).map(({ version }) => version));
+  await brokers.stop();
+
+  for (const probe of selection.probes.filter(({ subject }) => selection.subjects.includes(subject))) {
+    console.error(probe.name);
+    try {
+      if (canMeasureUsage) results.figures.push(...(await probe.measure(selection)));
+      else note(results.missing, "the figures on how cost grows need Linux");
+    } catch (error) {
+      note(results.failures, `${probe.name}: ${(error as Error).message}`);
+    }
+  }
+  return results;
+}
