@@ -29,7 +29,8 @@ function operations.subscribe(request)
     return { status = "no_queue" }
   end
   local state = queue.state
-  if request.consuming and (state.exclusiveConsumer or (request.exclusive and state.consumers > 0)) then
+  local isShared = state.consumers > 0 or queue.settings.singleActiveConsumer
+  if request.consuming and (state.exclusiveConsumer or (request.exclusive and isShared)) then
     return { status = "in_exclusive_use" }
   end
   state.exclusiveConsumer = request.exclusive or state.exclusiveConsumer
