@@ -108,10 +108,13 @@ export function consumingSuite(site) {
       expect([label(message), await site.counts(queue)]).toEqual(["new", { ready: 0, unacked: 0 }]);
     });
 
-    test("holding a delivery past the consumer timeout closes the channel", async () => {
+    test.each([
+      ["basic.consume", consume],
+      ["basic.get", (channel, queue) => channel.get(queue)],
+    ])("holding a delivery from %s past the consumer timeout closes the channel", async (_, take) => {
       const channel = await site.channel();
       const queue = await site.queue(["slow"], { arguments: { "x-consumer-timeout": 100 } });
-      await consume(channel, queue);
+      await take(channel, queue);
       expect(await channel.failure).toContain(
         "delivery acknowledgement on channel 1 timed out. Timeout value used: 100 ms",
       );

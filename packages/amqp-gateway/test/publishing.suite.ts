@@ -1,4 +1,5 @@
 import { randomBytes, randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { decodeProperties, encodeProperties, tableFromPlain } from "@warrenmq/core";
 import { describe, expect, test } from "vitest";
 import { channelOn, consume, numbers } from "./fixture.js";
@@ -44,6 +45,13 @@ export function publishingSuite(site) {
       await client.next();
       expect(`${(await client.next()).payload}`).toBe("lost");
       expect(await client.next()).toMatchObject({ name: "basic.ack", deliveryTag: 1 });
+    });
+
+    test("a returned message keeps CC and loses BCC", async () => {
+      const channel = await site.channel();
+      channel.publish("", "nowhere", BODY, { mandatory: true, CC: "open", BCC: "blind" });
+      const [returned] = await once(channel, "return");
+      expect(returned.properties.headers).toEqual({ CC: ["open"] });
     });
 
     test("a full queue's refusal nacks that message alone", async () => {

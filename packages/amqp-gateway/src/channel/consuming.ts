@@ -8,7 +8,7 @@ import type { ChannelContext } from "./context.js";
 import { DirectReplies } from "./direct-replies.js";
 import { Getters } from "./getters.js";
 import { SharedCredit } from "./shared-credit.js";
-import type { Source } from "./source.js";
+import { type Source, timedOut } from "./source.js";
 import { Unacked } from "./unacked.js";
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
@@ -129,10 +129,7 @@ export class Consuming {
   private onEnded(tag: string, consumer: Consumer, ending: Ending): void {
     const { channel } = this;
     if (ending.reason === "timeout") {
-      const detail =
-        `delivery acknowledgement on channel ${channel.number} timed out. Timeout value used: ${ending.timeoutMs} ms. ` +
-        "This timeout value can be configured, see consumers doc guide to learn more";
-      channel.fail(new AmqpError("PRECONDITION_FAILED", detail));
+      channel.fail(timedOut(channel.number, ending.timeoutMs));
     } else if (this.consumers.get(tag) === consumer) {
       this.remove(tag, consumer);
       if (channel.client.isOpen && channel.client.supports("consumer_cancel_notify")) {

@@ -1,8 +1,8 @@
 import { hasCode } from "@warrenmq/core";
-import { Subscription } from "@warrenmq/worker-sdk/internal";
+import { type Ending, Subscription } from "@warrenmq/worker-sdk/internal";
 import type { Method } from "../protocol/methods.js";
 import type { ChannelContext } from "./context.js";
-import { Source } from "./source.js";
+import { Source, timedOut } from "./source.js";
 import type { Unacked } from "./unacked.js";
 
 /** Subscriptions are kept for the next basic.get. Beyond this many, those that hold nothing are closed. */
@@ -49,14 +49,17 @@ export class Getters {
       try {
         return [kept, await kept.subscription.get()];
       } catch (error) {
-        // Its queue has been deleted, or it has timed out. There may be a queue of that name all the same.
+        // Its queue has been deleted, but there may be a new one of that name.
         if (!hasCode(error, "not_found") && !kept.subscription.isOver) throw error;
         this.byQueue.delete(queue);
       }
     }
     if (this.byQueue.size >= MOST_KEPT) await this.closeIdle();
     const { vhost, id } = this.channel.client;
-    const source = new Source(await Subscription.open(vhost, { queue, connection: id }), this.unflushed);
+    const ended = (ending: Ending): void => {
+      if (ending.reason === "timeout") this.channel.fail(timedOut(this.channel.number, ending.timeoutMs));
+    };
+    const source = new Source(await Subscription.open(vhost, { queue, connection: id, ended }), this.unflushed);
     this.byQueue.set(queue, source);
     return [source, await source.subscription.get()];
   }

@@ -68,12 +68,7 @@ export class Publishing {
     const returnable = message.mandatory ? message : undefined;
     this.publisher.publish(message, (outcome) => {
       this.inFlight--;
-      if (returnable && outcome === "unroutable") {
-        this.channel.send(
-          { ...NO_ROUTE, exchange: returnable.exchange, routingKey: returnable.routingKey },
-          returnable,
-        );
-      }
+      if (returnable && outcome === "unroutable") this.giveBack(returnable);
       if (onOutcome) onOutcome(outcome);
       else this.report(sequence, outcome);
       intake.removePending(cost);
@@ -93,6 +88,11 @@ export class Publishing {
   abort(): void {
     this.isAborted = true;
     this.publisher.abort();
+  }
+
+  private giveBack({ exchange, routingKey, properties, body }: Publish): void {
+    const content = { properties: editProperties(properties, { removeHeaders: ["BCC"] }), body };
+    this.channel.send({ ...NO_ROUTE, exchange, routingKey }, content);
   }
 
   private report(sequence: number, outcome: PublishOutcome): void {

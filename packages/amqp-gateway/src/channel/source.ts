@@ -1,7 +1,17 @@
 import { editProperties, fromPlain, queueTypeOf, type Verdict } from "@warrenmq/core";
 import type { Delivery, Subscription } from "@warrenmq/worker-sdk/internal";
+import { AmqpError } from "../protocol/amqp-error.js";
 import type { Message } from "../protocol/frame.js";
 import type { Holder } from "./unacked.js";
+
+/** What closes a channel that has held a delivery past the consumer timeout. */
+export function timedOut(channel: number, timeoutMs: number): AmqpError {
+  return new AmqpError(
+    "PRECONDITION_FAILED",
+    `delivery acknowledgement on channel ${channel} timed out. Timeout value used: ${timeoutMs} ms. ` +
+      "This timeout value can be configured, see consumers doc guide to learn more",
+  );
+}
 
 /** One of a channel's subscriptions to a queue. Without a consumer, it serves basic.get. */
 export class Source implements Holder {
