@@ -77,6 +77,15 @@ export class Client implements Witness {
     await model.close();
   }
 
+  isQuorum(queue: string): boolean {
+    return this.queues.get(queue)?.arguments["x-queue-type"] === "quorum";
+  }
+
+  /** RabbitMQ's quorum queues count whoever holds a message as a consumer, and not those who wait to be active. */
+  private counts(queue: string, reply: { messageCount: number; consumerCount: number }): string {
+    return `${reply.messageCount} ready${this.isQuorum(queue) ? "" : `, ${reply.consumerCount} consumers`}`;
+  }
+
   private async link(number: number): Promise<Link> {
     let link = this.links.get(number);
     if (!link) {
@@ -97,7 +106,7 @@ export class Client implements Witness {
     try {
       const { messageCount, consumerCount } = await probe.checkQueue(queue);
       known.ready = messageCount;
-      return [queue, `${messageCount} ready, ${consumerCount} consumers`];
+      return [queue, this.counts(queue, { messageCount, consumerCount })];
     } catch (error) {
       if ((error as AmqpFailure).code !== 404) return [queue, describeFailure(error as AmqpFailure)];
       this.queues.delete(queue);
@@ -111,10 +120,10 @@ export class Client implements Witness {
       case "declareQueue": {
         const reply = await channel.assertQueue(step.queue, step);
         if (!this.queues.has(step.queue)) this.queues.set(step.queue, { ...step, ready: 0 });
-        return reply;
+        return this.counts(step.queue, reply);
       }
       case "checkQueue":
-        return channel.checkQueue(step.queue);
+        return this.counts(step.queue, await channel.checkQueue(step.queue));
       case "purge":
         return channel.purgeQueue(step.queue);
       case "deleteQueue":

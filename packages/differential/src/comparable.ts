@@ -22,21 +22,30 @@ export class Comparable {
         return this.fitPublish(step, line);
       case "consume":
         return this.fitConsume(step, line);
+      case "get":
+        // RabbitMQ refuses this, and Warren does not.
+        return this.isQuorum(step.queue) && this.isSingleActive(step.queue) ? undefined : step;
+      case "declareQueue":
+        return this.fitRedeclare(this.withoutQuorumCycle(step));
+      case "deleteQueue":
+        // RabbitMQ's quorum queues refuse both conditions.
+        return this.isQuorum(step.queue) ? { ...step, ifEmpty: false, ifUnused: false } : step;
       case "qos":
         // Which of several consumers gets a shared credit is a race.
-        return step.global && line.consumers.size > 1 ? undefined : step;
+        if (step.global && line.consumers.size > 1) return undefined;
+        return step.global && [...line.consumers.values()].some(({ queue }) => this.isQuorum(queue)) ? undefined : step;
       case "ack":
       case "nack":
       case "reject": {
         const chosen = line.chosenBy(step);
         const requeues = step.do !== "ack" && step.requeue;
-        if (requeues && line.mode === "tx" && chosen.some(({ queue }) => this.isQuorum(queue))) return undefined;
-        return chosen.length > 0 && (!requeues || this.putBack(chosen)) ? step : undefined;
+        return chosen.length > 0 && (!requeues || line.mode === "tx" || this.putBack(chosen)) ? step : undefined;
       }
       case "recover":
         return this.putBack(line.unsettled) ? step : undefined;
       case "commit":
       case "rollback":
+        if (step.do === "commit" && !this.isCommitComparable(line)) return { ...step, do: "rollback" };
         // Outside a transaction these only close the channel, which need not happen so often.
         return line.mode === "tx" || this.client.step % 8 === 0 ? step : undefined;
       default:
@@ -47,7 +56,6 @@ export class Comparable {
   /** Takes in what the step did. False if the outcome cannot be compared, which ends the sequence. */
   review(): boolean {
     const dropped = [...this.holdings].flatMap(([line, held]) => (line.isOpen ? [] : held));
-    this.holdings.clear();
     return this.putBack(dropped);
   }
 
@@ -61,11 +69,41 @@ export class Comparable {
   }
 
   private isQuorum(queue: string): boolean {
-    return this.client.queues.get(queue)?.arguments["x-queue-type"] === "quorum";
+    return this.client.isQuorum(queue);
+  }
+
+  private isSingleActive(queue: string): boolean {
+    return this.client.queues.get(queue)?.arguments["x-single-active-consumer"] === true;
+  }
+
+  private consumersOf(queue: string): (StepOf<"consume"> & { prefetch: number })[] {
+    return this.client.openLines.flatMap((line) => [...line.consumers.values()]).filter((each) => each.queue === queue);
+  }
+
+  /**
+   * Whether a waiting consumer would tell the brokers apart. RabbitMQ applies drop-head before it offers requeued
+   * messages, and Warren after; and Warren returns what several consumers held one consumer at a time.
+   */
+  private isOfferedDifferently(queue: string, returned: readonly Held[]): boolean {
+    const known = this.client.queues.get(queue);
+    if (!known || this.consumersOf(queue).length === 0) return false;
+    if (returned.some(({ taker }) => taker !== returned[0]?.taker)) return true;
+    const { "x-overflow": overflow = "drop-head", "x-max-length": most, "x-max-length-bytes": bytes } = known.arguments;
+    return overflow === "drop-head" && (bytes !== undefined || known.ready + returned.length > Number(most));
+  }
+
+  /** Whether the message has expired, and RabbitMQ might put it back behind one that has not. */
+  private couldLinger({ queue, message }: Held): boolean {
+    if (message.properties.expiration !== "0") return false;
+    const neighbours = [...this.holdings.values()].flat().filter((held) => held.queue === queue);
+    return neighbours.some((held) => held.message.properties.expiration !== "0");
   }
 
   /** RabbitMQ's quorum queues redeliver in order of return, and Warren in the first order. Says whether they agree. */
   private putBack(deliveries: readonly Held[]): boolean {
+    if (deliveries.some((held) => this.couldLinger(held))) return false;
+    const ofQueue = (name: string): Held[] => deliveries.filter(({ queue }) => queue === name);
+    if (deliveries.some(({ queue }) => this.isOfferedDifferently(queue, ofQueue(queue)))) return false;
     const affected = deliveries.filter(({ queue }) => this.isQuorum(queue));
     for (const [name, { order, returned }] of this.quorums) {
       const own = affected.filter(({ queue }) => queue === name);
@@ -78,6 +116,33 @@ export class Comparable {
     }
     for (const { queue, message } of affected) this.quorums.get(queue)?.returned.add(message.properties.messageId);
     return true;
+  }
+
+  /** A commit's requeues race with each other, and with its publishes. */
+  private isCommitComparable({ uncommitted, uncommittedPublishes }: Line): boolean {
+    const requeued = uncommitted.filter(({ requeue }) => requeue).map(({ held }) => held);
+    return requeued.length === 0 || (requeued.length === 1 && uncommittedPublishes === 0 && this.putBack(requeued));
+  }
+
+  /** RabbitMQ carries a delivery count round a dead-letter cycle, and Warren starts it afresh. */
+  private withoutQuorumCycle(step: StepOf<"declareQueue">): StepOf<"declareQueue"> {
+    const tables = [...this.client.queues.values(), step].map((queue) => queue.arguments);
+    const isCycle = tables.some((table) => table["x-dead-letter-exchange"] === "");
+    if (!isCycle || !tables.some((table) => table["x-queue-type"] === "quorum" && table["x-dead-letter-exchange"]))
+      return step;
+    const { "x-dead-letter-exchange": _, "x-dead-letter-routing-key": __, ...rest } = step.arguments;
+    return { ...step, arguments: rest };
+  }
+
+  /** Of several arguments that differ, either may be named, so a redeclare changes one at most. */
+  private fitRedeclare(step: StepOf<"declareQueue">): Step {
+    const current = this.client.queues.get(step.queue)?.arguments;
+    if (!current) return step;
+    const changed = Object.keys({ ...step.arguments, ...current }).filter(
+      (name) => current[name] !== step.arguments[name],
+    );
+    const name = changed[this.client.step % (changed.length + 1)];
+    return { ...step, arguments: name ? { ...current, [name]: step.arguments[name] } : current };
   }
 
   private fitPublish(step: StepOf<"publish">, line: Line): Step {
@@ -97,14 +162,15 @@ export class Comparable {
   }
 
   private fitConsume(step: StepOf<"consume">, line: Line): Step | undefined {
-    if (line.globalPrefetch > 0 && line.consumers.size > 0) return undefined;
-    const rivals = this.client.openLines
-      .flatMap((each) => [...each.consumers.values()])
-      .filter(({ queue }) => queue === step.queue);
+    // RabbitMQ's quorum queues refuse a shared limit, and choose their single active consumer by priority.
+    if (line.globalPrefetch > 0 && (line.consumers.size > 0 || this.isQuorum(step.queue))) return undefined;
+    if (this.isQuorum(step.queue) && this.isSingleActive(step.queue)) return { ...step, priority: 0, exclusive: false };
+    const rivals = this.consumersOf(step.queue);
     // The brokers differ in where a consumer rejoins the round after its prefetch was full. Priorities settle that.
     const isLimited = (line.prefetch > 0 && !step.noAck) || line.globalPrefetch > 0;
     let { priority } = step;
     while (rivals.some((rival) => rival.priority === priority && (isLimited || rival.prefetch > 0))) priority--;
-    return { ...step, priority };
+    // RabbitMQ's quorum queues ignore the exclusive flag, and Warren honours it.
+    return { ...step, priority, exclusive: step.exclusive && !this.isQuorum(step.queue) };
   }
 }

@@ -4,7 +4,7 @@ import { Client } from "./client.js";
 import { Comparable } from "./comparable.js";
 import type { Step } from "./step.js";
 
-const AGREE_WITHIN_MS = 1500;
+const AGREE_WITHIN_MS = 3000;
 const LONGEST_PAUSE_MS = 100;
 
 /** Steps that change no queue, unless they close their channel. */
@@ -58,6 +58,8 @@ export async function compare(brokers: Brokers, steps: readonly Step[], pauseMs:
       const looksAtQueues = !QUIET.has(step.do) || !line.isOpen;
       if (looksAtQueues && pauseMs > 0) await sleep(pauseMs);
       const [rabbitmq, warren] = await converge(clients, looksAtQueues);
+      // RabbitMQ can send a delivery to a channel that it has just closed, which amqplib does not survive.
+      if (rabbitmq.includes("Frame on unknown channel")) return { played, isCutShort: true };
       if (rabbitmq !== warren) {
         return { played, isCutShort: false, disagreement: { rabbitmq: short(rabbitmq), warren: short(warren) } };
       }

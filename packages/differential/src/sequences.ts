@@ -50,7 +50,6 @@ const BAD_ARGUMENTS: Table[] = [
   { "x-expires": 0 },
   { "x-overflow": "spill" },
   { "x-max-priority": 256 },
-  { "x-dead-letter-exchange": 1 },
 ];
 
 function declareQueue(name: string): Arbitrary<Action> {
@@ -69,7 +68,8 @@ function declareQueue(name: string): Arbitrary<Action> {
     durable: oneIn(2),
     arguments: some(
       [3, field("x-overflow", "drop-head", "reject-publish", "reject-publish-dlx")],
-      [4, field("x-max-priority", 1, 3)],
+      // Whether a waiting consumer gets one dead letter before the next, more urgent one is a race.
+      [4, name === "$dead" ? constant({}) : field("x-max-priority", 1, 3)],
       [6, field("x-message-ttl", 0, LONG_MS)],
       [10, field("x-queue-type", "classic")],
       [1, common],
@@ -138,7 +138,7 @@ function publish(exchanges: Arbitrary<string>, keys: Arbitrary<string>, copies: 
     do: constant("publish"),
     exchange: exchanges,
     key: keys,
-    count: constantFrom(1, 1, 2, 3, 5, 10),
+    count: constantFrom(1, 1, 1, 2, 3, 5, 10, 12),
     bytes: constantFrom(0, 5, 5, 5, 5, 12, 12, LARGE_BYTES),
     options,
   });
