@@ -6,15 +6,13 @@
 -- Result: { missingBody = true } and nothing stored, or { targets = { { gone = true } | { refused? } } }, where
 -- `refused` counts the target's messages from 0.
 local Call = require("call")
+local Dedup = require("dedup")
+local Delays = require("delays")
 local Enqueue = require("enqueue")
 local Envelope = require("envelope")
 local Flow = require("flow")
-local Keys = require("keys")
 local Outbox = require("outbox")
 local Pack = require("pack")
-local Properties = require("properties")
-local Queue = require("queue")
-local now = require("clock")
 
 local Accept = {}
 
@@ -29,7 +27,7 @@ local function isFull(queue, envelope)
   if bit.band(flags, Envelope.DELAY) ~= 0 or Flow.excess(queue, 1, size) <= 0 then
     return false
   end
-  -- Consumers with free credit would have taken the earlier messages of this batch.
+  -- The earlier messages of this batch may go to consumers with free credit, or expire.
   Flow.advance(queue)
   return Flow.excess(queue, 1, size) > 0
 end
@@ -59,57 +57,42 @@ local function gather(positions, singly)
   return envelopes, origins
 end
 
--- The message id of each envelope, and the set of those that the queue has seen within its window.
-local function recallIds(queue, envelopes)
-  local ids, present, seen = {}, {}, {}
-  for index, envelope in ipairs(envelopes) do
-    ids[index] = Properties.messageId(envelope)
-    present[#present + 1] = ids[index]
-  end
-  if #present > 0 then
-    for index, forgetAt in ipairs(redis.call("ZMSCORE", Keys.part(queue, "dedup"), unpack(present))) do
-      seen[present[index]] = forgetAt and tonumber(forgetAt) > now
-    end
-  end
-  return ids, seen
-end
-
 local function offer(queue, positions, bodies, request)
   local state, settings = queue.state, queue.settings
   local write, guarded = Enqueue.writer(queue), refusesWhenFull(settings)
-  local deduplicates = settings.dedupWindowMs and not request.forwarded
-  local envelopes, origins = gather(positions, guarded or deduplicates or settings.orderedBy)
-  local ids, seen, forgetAt
-  if deduplicates then
-    ids, seen = recallIds(queue, envelopes)
-    forgetAt = string.format("%d", now + settings.dedupWindowMs)
+  local ids, seen, hasRepeat
+  if settings.dedupWindowMs and not request.forwarded then
+    ids, seen, hasRepeat = Dedup.recall(queue, (gather(positions, true)))
   end
-  local refused, remembered, stored = nil, {}, 0
+  local singly = guarded or hasRepeat or settings.orderedBy
+  local envelopes, origins = gather(positions, singly)
+  local refused, stored = nil, 0
   for index = 1, #envelopes do
-    local envelope, position, id = envelopes[index], origins[index], ids and ids[index]
+    local envelope, position, id = envelopes[index], origins[index], singly and ids and ids[index]
     if id and seen[id] then
-      state.deduplicated = state.deduplicated + 1
+      state.deduplicated, ids[index] = state.deduplicated + 1, nil
     elseif guarded and not (request.forced and request.forced[position]) and isFull(queue, envelope) then
       deadLetterRefused(queue, envelope, bodies[position])
       refused = refused or {}
       refused[#refused + 1] = index - 1
+      if id then
+        ids[index] = nil
+      end
     else
       stored = stored + write(envelope, bodies[position])
       if id then
         seen[id] = true
-        remembered[#remembered + 1] = forgetAt
-        remembered[#remembered + 1] = id
       end
     end
   end
-  if #remembered > 0 then
-    redis.call("ZADD", Keys.part(queue, "dedup"), unpack(remembered))
-    Queue.wakeAt(queue, tonumber(forgetAt))
+  if queue.unsavedDelays then
+    Delays.save(queue)
+  end
+  if ids then
+    Dedup.remember(queue, ids)
   end
   state.published = state.published + stored
   Flow.advance(queue)
-  -- A TTL of 0 is over already.
-  Flow.catchUp(queue)
   return { refused = refused }
 end
 

@@ -1,7 +1,7 @@
 -- Adds messages to a queue: to a lane at once, or to its delayed messages until they are due.
 local Bodies = require("bodies")
+local Delays = require("delays")
 local Envelope = require("envelope")
-local Keys = require("keys")
 local Lanes = require("lanes")
 local Pack = require("pack")
 local Queue = require("queue")
@@ -17,19 +17,6 @@ local function laneFor(settings, priority)
     return math.min(priority, settings.maxPriority)
   end
   return settings.type == "quorum" and priority > HIGHEST_NORMAL_QUORUM_PRIORITY and 1 or 0
-end
-
-local function delay(queue, envelope)
-  local state = queue.state
-  state.serial = state.serial + 1
-  -- Fixed width, so that messages due in the same millisecond keep their order.
-  local ref = string.format("d%014x", state.serial)
-  local dueAt = now + Envelope.delay(envelope)
-  redis.call("HSET", Keys.part(queue, "delayed"), ref, envelope)
-  redis.call("ZADD", Keys.part(queue, "delays"), dueAt, ref)
-  state.delayed = state.delayed + 1
-  Queue.wakeAt(queue, dueAt)
-  return ref
 end
 
 -- Returns a function that adds a message or pack, and returns the count of messages in it.
@@ -50,14 +37,14 @@ function Enqueue.writer(queue)
       priority, size = 0, Pack.bodyBytes(envelope, 0, count)
     end
     if flags ~= 0 and not due and band(flags, Envelope.DELAY) ~= 0 then
-      ref = delay(queue, envelope)
+      ref = Delays.add(queue, envelope)
     else
       if priority ~= lastPriority then
         lastPriority, lane = priority, Lanes.open(queue, laneFor(settings, priority))
         key = Lanes.key(queue, lane)
-        if settings.messageTtlMs then
-          Queue.wakeAt(queue, enqueuedAt + settings.messageTtlMs)
-        end
+      end
+      if settings.messageTtlMs then
+        Queue.wakeAt(queue, enqueuedAt + settings.messageTtlMs)
       end
       local id = redis.call("XADD", key, idPattern, "m", envelope)
       lane.fresh = lane.fresh + (count or 1)
@@ -69,8 +56,7 @@ function Enqueue.writer(queue)
       ref = Lanes.ref(lane, id)
       local ttl = Envelope.ttl(envelope)
       if ttl then
-        redis.call("ZADD", Keys.part(queue, "expiries"), enqueuedAt + ttl, ref)
-        Queue.wakeAt(queue, enqueuedAt + ttl)
+        Queue.expireAt(queue, ref, enqueuedAt + ttl)
       end
     end
     if staged then
@@ -78,18 +64,6 @@ function Enqueue.writer(queue)
     end
     return 1
   end
-end
-
--- Takes a message out of the delayed ones. Returns its envelope and its large body, ready to be adopted.
-function Enqueue.takeDelayed(queue, ref)
-  local envelope = redis.call("HGET", Keys.part(queue, "delayed"), ref)
-  if not envelope then
-    return nil
-  end
-  redis.call("HDEL", Keys.part(queue, "delayed"), ref)
-  redis.call("ZREM", Keys.part(queue, "delays"), ref)
-  queue.state.delayed = queue.state.delayed - 1
-  return envelope, Envelope.isExternal(envelope) and { key = Bodies.detach(queue, ref), uses = 1 } or nil
 end
 
 return Enqueue

@@ -22,8 +22,13 @@ local function noticePromotion(queue)
   end
 end
 
-local function isDue(queue)
-  return queue.state.dueAt and queue.state.dueAt <= now
+local function runDueTimers(queue)
+  local isDue = queue.state.dueAt and queue.state.dueAt <= now
+  if isDue then
+    queue.changed = true
+    Timers.run(queue)
+  end
+  return isDue
 end
 
 -- How far the ready messages, with `count` more of `bytes` in all, are over the queue's limits: at least 1 if at all.
@@ -60,25 +65,17 @@ function Flow.advance(queue, callerReturns)
   if queue.deleted or Flow.isHeldUp(queue) then
     return not queue.deleted
   end
-  if Dispatch.run(queue) then
-    if not callerReturns then
-      Queue.wakeAt(queue, now)
-    end
-    return true
+  local more = Dispatch.run(queue)
+  -- What has a TTL of 0 and found no consumer is over already, and must not count towards the limit.
+  if not more and runDueTimers(queue) and not queue.deleted then
+    more = Flow.isHeldUp(queue) or Dispatch.run(queue)
   end
-  if (queue.settings.overflow or "drop-head") == "drop-head" then
+  if more and not callerReturns then
+    Queue.wakeAt(queue, now)
+  elseif not more and not queue.deleted and (queue.settings.overflow or "drop-head") == "drop-head" then
     dropHead(queue)
   end
-  return false
-end
-
--- Runs the queue's timers if any is due.
-function Flow.catchUp(queue)
-  if isDue(queue) and not queue.deleted then
-    queue.changed = true
-    Timers.run(queue)
-    Flow.advance(queue)
-  end
+  return more
 end
 
 -- The queue, up to date, or nil if it does not exist. Looking costs no write.
@@ -87,7 +84,9 @@ function Flow.look(id)
   if queue and not queue.opened then
     queue.opened = true
     noticePromotion(queue)
-    Flow.catchUp(queue)
+    if runDueTimers(queue) then
+      Flow.advance(queue)
+    end
   end
   return queue and not queue.deleted and queue or nil
 end

@@ -60,11 +60,10 @@ end
 function Messages.restore(queue, message)
   reserve(queue, message, "returned")
   local deadline = Messages.deadline(queue, message)
-  if deadline then
+  if Envelope.ttl(message.envelope) then
+    Queue.expireAt(queue, message.ref, deadline)
+  elseif deadline then
     Queue.wakeAt(queue, deadline)
-    if Envelope.ttl(message.envelope) then
-      redis.call("ZADD", Keys.part(queue, "expiries"), deadline, message.ref)
-    end
   end
 end
 

@@ -1,7 +1,7 @@
 -- Removes the messages of a queue that no consumer holds.
 local Browse = require("browse")
 local Budget = require("budget")
-local Enqueue = require("enqueue")
+local Delays = require("delays")
 local Keys = require("keys")
 local Lifecycle = require("lifecycle")
 local Messages = require("messages")
@@ -17,16 +17,6 @@ local function purgeAtOnce(queue)
   Lifecycle.unlink(queue, MESSAGE_PARTS)
   state.readyBytes, state.blocked, state.waiting, state.delayed, state.locked = 0, 0, 0, 0, 0
   return count
-end
-
--- Says whether there was such a delayed message.
-function Purge.delayed(queue, ref)
-  local envelope, body = Enqueue.takeDelayed(queue, ref)
-  if body then
-    redis.call("UNLINK", body.key)
-  end
-  Budget.spend(envelope or "")
-  return envelope ~= nil
 end
 
 local function removeAll(queue, messages)
@@ -47,10 +37,8 @@ local function purgePage(queue, horizon)
   end
   local removed = removeAll(queue, Browse.head(queue, Budget.page(), horizon.last))
   if removed == 0 and horizon.delayed > 0 then
-    for _, ref in ipairs(redis.call("ZRANGE", Keys.part(queue, "delays"), 0, Budget.page(horizon.delayed) - 1)) do
-      Purge.delayed(queue, ref)
-      removed = removed + 1
-    end
+    local refs = redis.call("ZRANGE", Keys.part(queue, "delays"), 0, Budget.page(horizon.delayed) - 1)
+    removed = Delays.discard(queue, refs)
     horizon.delayed = horizon.delayed - removed
   end
   return removed

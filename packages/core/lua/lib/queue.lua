@@ -44,6 +44,16 @@ function Queue.wakeAt(queue, time)
   end
 end
 
+local PLACES_PER_MS = 1024
+
+-- Sets the timer of a ready message with a TTL of its own. Equal scores would sort refs as text, so the entry's
+-- sequence number goes into the fraction.
+function Queue.expireAt(queue, ref, time)
+  local place = math.min(string.match(ref, "%-(%d+)"), PLACES_PER_MS - 1)
+  redis.call("ZADD", Keys.part(queue, "expiries"), time + place / PLACES_PER_MS, ref)
+  Queue.wakeAt(queue, time)
+end
+
 -- Messages that a consumer could be given now.
 function Queue.available(queue)
   local count = 0

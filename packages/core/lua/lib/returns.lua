@@ -52,13 +52,19 @@ local function retryLater(queue, message, retry, reason)
   end
 end
 
+-- A queue's policy comes before a consumer's default, and after one that the consumer chose.
+local function retryOf(queue, subscription)
+  local own = subscription.retry
+  return own and not own.isDefault and own or queue.settings.retry or own
+end
+
 -- What a consumer can say of a delivery, other than ack. See `Verdict` in src/queues/consumer-operations.ts.
 Returns.verdicts = {
   requeue = function(queue, message)
     retryLater(queue, message, queue.settings.retry)
   end,
   fail = function(queue, message, settlement, subscription)
-    retryLater(queue, message, subscription.retry or queue.settings.retry, settlement.error)
+    retryLater(queue, message, retryOf(queue, subscription), settlement.error)
   end,
   reject = function(queue, message)
     Outbox.deadLetter(queue, message, { reason = "rejected" })
@@ -80,10 +86,10 @@ Returns.verdicts = {
 
 -- Returns a message whose subscription has ended.
 function Returns.reclaim(queue, message, subscription)
-  local retry = queue.settings.retry
-  if subscription.retry then
+  local retry = retryOf(queue, subscription)
+  if subscription.retry and subscription.isolated ~= message.ref then
     -- Any of the messages that such a worker held may have killed it. Only one that it ran alone takes the blame.
-    retry = subscription.isolated == message.ref and subscription.retry or nil
+    retry = nil
   end
   local abandoned = subscription.ended ~= "closed" and Messages.ABANDONED or 0
   local reason = "its consumer ended without settling it (" .. subscription.ended .. ")"

@@ -1,6 +1,8 @@
 -- Everything in a queue that happens by the clock. Each step does what is due and asks to be woken for what is next.
 local Browse = require("browse")
 local Budget = require("budget")
+local Dedup = require("dedup")
+local Delays = require("delays")
 local Enqueue = require("enqueue")
 local Keys = require("keys")
 local Lifecycle = require("lifecycle")
@@ -13,21 +15,17 @@ local now = require("clock")
 
 local Timers = {}
 
-local FORGET_IDS_PER_CALL = 2000
-local FORGET_IDS_EVERY_MS = 1000
-
 local function firstTime(key)
-  return tonumber(redis.call("ZRANGE", key, "0", "0", "WITHSCORES")[2])
+  local score = redis.call("ZRANGE", key, "0", "0", "WITHSCORES")[2]
+  return score and math.floor(score)
 end
 
--- Calls `act` on the due members of one of the queue's timer sets, and says whether it got through them.
+-- Calls `act` on pages of the due refs in one of the queue's timer sets, and says whether it got through them.
 local function runDue(queue, part, act)
   local key = Keys.part(queue, part)
   local nextTime = firstTime(key)
   while nextTime and nextTime <= now and Budget.chores > 0 do
-    for _, ref in ipairs(redis.call("ZRANGEBYSCORE", key, "-inf", now, "LIMIT", "0", Budget.page())) do
-      act(queue, ref)
-    end
+    act(queue, redis.call("ZRANGEBYSCORE", key, "-inf", string.format("(%d", now + 1), "LIMIT", "0", Budget.page()))
     nextTime = firstTime(key)
   end
   if nextTime then
@@ -36,19 +34,21 @@ local function runDue(queue, part, act)
   return not nextTime or nextTime > now
 end
 
-local function expire(queue, ref)
-  Outbox.deadLetter(queue, Browse.find(queue, ref), { reason = "expired" })
+local function expire(queue, refs)
+  for _, ref in ipairs(refs) do
+    Outbox.deadLetter(queue, Browse.find(queue, ref), { reason = "expired" })
+  end
 end
 
-local function endRetryDelay(queue, ref)
-  Returns.putBack(queue, Browse.find(queue, ref))
+local function endRetryDelays(queue, refs)
+  for _, ref in ipairs(refs) do
+    Returns.putBack(queue, Browse.find(queue, ref))
+  end
 end
 
-local function releaseDelayed(queue)
+local function endDelays(queue, refs)
   local write = Enqueue.writer(queue)
-  runDue(queue, "delays", function(_, ref)
-    local envelope, body = Enqueue.takeDelayed(queue, ref)
-    Budget.spend(envelope)
+  Delays.take(queue, refs, function(envelope, body)
     write(envelope, body, true)
   end)
 end
@@ -67,18 +67,6 @@ local function expireByQueueTtl(queue, ttl)
     Queue.wakeAt(queue, oldest + ttl)
   end
   return not oldest or oldest + ttl > now
-end
-
-local function forgetOldIds(queue)
-  local key = Keys.part(queue, "dedup")
-  local stale = redis.call("ZCOUNT", key, "-inf", now)
-  if stale > 0 then
-    redis.call("ZREMRANGEBYRANK", key, 0, math.min(stale, FORGET_IDS_PER_CALL) - 1)
-  end
-  local nextTime = firstTime(key)
-  if nextTime then
-    Queue.wakeAt(queue, nextTime <= now and now or nextTime + FORGET_IDS_EVERY_MS)
-  end
 end
 
 local function expireQueue(queue)
@@ -107,12 +95,14 @@ function Timers.run(queue)
   local finished = runDue(queue, "expiries", expire)
   queue.holdsExpired = (ttl and not expireByQueueTtl(queue, ttl)) or not finished
   if state.waiting > 0 then
-    runDue(queue, "retries", endRetryDelay)
+    runDue(queue, "retries", endRetryDelays)
   end
   if state.delayed > 0 then
-    releaseDelayed(queue)
+    runDue(queue, "delays", endDelays)
   end
-  forgetOldIds(queue)
+  if state.remembersIds then
+    Dedup.forgetOld(queue)
+  end
 end
 
 return Timers

@@ -4,6 +4,7 @@ local Bodies = require("bodies")
 local Browse = require("browse")
 local Budget = require("budget")
 local Call = require("call")
+local Delays = require("delays")
 local Flow = require("flow")
 local Keys = require("keys")
 local Lifecycle = require("lifecycle")
@@ -75,7 +76,7 @@ end)
 
 -- Removes one message that no consumer holds.
 operations.remove = withQueue(function(queue, request)
-  if Purge.delayed(queue, request.ref) then
+  if Delays.discard(queue, { request.ref }) > 0 then
     return
   end
   local message = Browse.find(queue, request.ref)

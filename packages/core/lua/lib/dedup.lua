@@ -1,0 +1,60 @@
+-- Remembers the message ids that a queue has stored within its window.
+local Keys = require("keys")
+local Properties = require("properties")
+local Queue = require("queue")
+local now = require("clock")
+
+local Dedup = {}
+
+local FORGET_PER_CALL = 2000
+local FORGET_EVERY_MS = 1000
+
+-- Returns each envelope's message id, the set of those that are remembered, and whether the batch has any repeat.
+function Dedup.recall(queue, envelopes)
+  local ids, distinct, seen, hasRepeat = {}, {}, {}, false
+  for index = 1, #envelopes do
+    local id = Properties.messageId(envelopes[index])
+    if id then
+      hasRepeat = hasRepeat or seen[id] ~= nil
+      ids[index], distinct[#distinct + 1], seen[id] = id, id, false
+    end
+  end
+  if #distinct > 0 then
+    for index, forgetAt in ipairs(redis.call("ZMSCORE", Keys.part(queue, "dedup"), unpack(distinct))) do
+      if forgetAt and tonumber(forgetAt) > now then
+        seen[distinct[index]], hasRepeat = true, true
+      end
+    end
+  end
+  return ids, seen, hasRepeat
+end
+
+-- `ids` may have gaps.
+function Dedup.remember(queue, ids)
+  local forgetAt = now + queue.settings.dedupWindowMs
+  local score, arguments = string.format("%d", forgetAt), {}
+  for _, id in pairs(ids) do
+    arguments[#arguments + 1] = score
+    arguments[#arguments + 1] = id
+  end
+  if #arguments > 0 then
+    redis.call("ZADD", Keys.part(queue, "dedup"), unpack(arguments))
+    queue.state.remembersIds = true
+    Queue.wakeAt(queue, forgetAt)
+  end
+end
+
+function Dedup.forgetOld(queue)
+  local key = Keys.part(queue, "dedup")
+  local stale = redis.call("ZCOUNT", key, "-inf", now)
+  if stale > 0 then
+    redis.call("ZREMRANGEBYRANK", key, 0, math.min(stale, FORGET_PER_CALL) - 1)
+  end
+  local nextTime = tonumber(redis.call("ZRANGE", key, "0", "0", "WITHSCORES")[2])
+  queue.state.remembersIds = nextTime and true
+  if nextTime then
+    Queue.wakeAt(queue, nextTime <= now and now + 1 or nextTime + FORGET_EVERY_MS)
+  end
+end
+
+return Dedup

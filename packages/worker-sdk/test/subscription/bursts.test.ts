@@ -1,0 +1,107 @@
+import { Broker, decodeProperties, tableFromPlain, textOf } from "@warrenmq/core";
+import { type Deployment, deployments } from "@warrenmq/testkit";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { numberOf, openQueue, range } from "./support.js";
+
+const soon = { interval: 5, timeout: 15_000 };
+const reasonOf = ({ properties }) => textOf(decodeProperties(properties).headers.get("x-first-death-reason"));
+
+describe.each(deployments)("a burst of messages on $name", ({ start }) => {
+  let deployment: Deployment;
+  let broker: Broker;
+  beforeAll(async () => {
+    deployment = await start();
+    broker = await Broker.open(deployment.url);
+  });
+  afterAll(async () => {
+    await broker.close();
+    await deployment.stop();
+  });
+
+  async function withDeadLetters(args) {
+    const dead = await openQueue(broker);
+    const queue = await openQueue(broker, {
+      "x-dead-letter-exchange": "",
+      "x-dead-letter-routing-key": dead.name,
+      ...args,
+    });
+    return { queue, letters: await dead.consume({ autoAck: true }) };
+  }
+
+  test("is dealt to consumers one by one", async () => {
+    const queue = await openQueue(broker);
+    const consumers = [await queue.consume(), await queue.consume(), await queue.consume()];
+    await queue.sendAll(range(90));
+    for (const [index, { numbers }] of consumers.entries()) {
+      await expect.poll(numbers, soon).toEqual(range(30).map((turn) => turn * 3 + index));
+    }
+  });
+
+  test.each([
+    ["its own TTL", {}, { expiration: "20" }],
+    ["the queue's TTL", { "x-message-ttl": 20 }, {}],
+  ])("expires in order by %s", async (_, args, properties) => {
+    const { queue, letters } = await withDeadLetters(args);
+    await Promise.all(range(300).map((number) => queue.send(number, properties)));
+    await expect.poll(letters.numbers, soon).toEqual(range(300));
+  });
+
+  test.each(["drop-head", "reject-publish"])("with a TTL of 0 expires before %s applies", async (overflow) => {
+    const { queue, letters } = await withDeadLetters({ "x-message-ttl": 0, "x-max-length": 2, "x-overflow": overflow });
+    expect(new Set(await queue.sendAll(range(20)))).toEqual(new Set(["stored"]));
+    await expect.poll(letters.numbers, soon).toEqual(range(20));
+    expect(new Set(letters.received.map(reasonOf))).toEqual(new Set(["expired"]));
+  });
+
+  test("is refused from the message at which the queue is full", async () => {
+    const queue = await openQueue(broker, { "x-max-length": 45, "x-overflow": "reject-publish" });
+    expect(await queue.sendAll(range(100))).toEqual(range(100).map((number) => (number < 45 ? "stored" : "rejected")));
+  });
+
+  test("loses only its repeated ids to deduplication", async () => {
+    const queue = await openQueue(broker, { "x-dedup-window": 60_000 });
+    const sendAll = (numbers) => Promise.all(numbers.map((number) => queue.send(number, { messageId: `id${number}` })));
+    await sendAll(range(50));
+    await sendAll([...range(50, 25), 74]);
+    expect((await queue.peek()).map(numberOf)).toEqual(range(75));
+  });
+
+  test("that was stored before a policy ordered the queue is delivered one per key", async () => {
+    const queue = await openQueue(broker);
+    await Promise.all(range(60).map((number) => queue.send(number, { headers: tableFromPlain({ key: number % 2 }) })));
+    const definition = { "ordered-by": "key" };
+    await broker
+      .vhost()
+      .policies.set({ name: "keyed", pattern: `^${queue.name}$`, applyTo: "queues", priority: 0, definition });
+    const { subscription, received, numbers } = await queue.consume();
+    await subscription.flush();
+    expect(numbers()).toEqual([0, 1]);
+    subscription.ack(received[1]);
+    await expect.poll(numbers, soon).toEqual([0, 1, 3]);
+  });
+
+  test("goes back in order to a single active consumer's successor", async () => {
+    const queue = await openQueue(broker, { "x-single-active-consumer": true });
+    const [first, second] = [await queue.consume({ prefetch: 10 }), await queue.consume()];
+    await queue.sendAll(range(40));
+    await first.subscription.close();
+    await expect.poll(second.numbers, soon).toEqual(range(40));
+  });
+
+  test("that is held past the consumer timeout is taken back", async () => {
+    const queue = await openQueue(broker);
+    await queue.sendAll(range(40));
+    const { endings } = await queue.consume({ timeoutMs: 100 });
+    await expect.poll(() => endings, soon).toEqual([{ reason: "timeout", timeoutMs: 100 }]);
+    expect((await queue.peek()).map(numberOf)).toEqual(range(40));
+  });
+
+  test("keeps an error that holds half a surrogate pair", async () => {
+    const { queue, letters } = await withDeadLetters({});
+    await queue.sendAll(range(10));
+    const { subscription, received } = await queue.consume();
+    subscription.settle(received[3], { verdict: "bury", error: "cut \ud83d" });
+    await expect.poll(letters.numbers, soon).toEqual([3]);
+    expect(textOf(decodeProperties(letters.received[0].properties).headers.get("x-error"))).toBe("cut \ufffd");
+  });
+});
