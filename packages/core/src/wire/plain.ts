@@ -57,6 +57,8 @@ function toField(value: unknown, what: string, depth: number): Field {
     case "boolean":
       return { type: "bool", value };
     case "number":
+      // pika 1.2 reads a long as unsigned.
+      if (value < 0 && value === (value | 0)) return { type: "signedint", value };
       return Number.isSafeInteger(value) ? { type: "long", value: BigInt(value) } : { type: "double", value };
     case "bigint":
       if (BigInt.asIntN(64, value) !== value) throw unfit(what, "an integer wider than 64 bits");
