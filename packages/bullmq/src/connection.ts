@@ -1,7 +1,7 @@
 // BullMQ's connections. They never reconnect: the task that owns one starts over instead.
 import { once } from "node:events";
 import { isIP } from "node:net";
-import { addressOf, parseRedisUrl, slotOf, type Target, WarrenError } from "@warrenmq/core";
+import { addressOf, type Broker, parseRedisUrl, slotOf, type Target, WarrenError } from "@warrenmq/core";
 import { Cluster, Redis, type RedisOptions } from "ioredis";
 
 /** Longer than a BullMQ worker's longest blocking read, which is 10 s. */
@@ -12,6 +12,10 @@ const REPLICA_TIMEOUT_MS = 2000;
 const IN_SYNC_REPLICA = /state=online,offset=\d+,lag=[0-3]\b/g;
 
 export type Client = Redis | Cluster;
+type Seeds = Target["seeds"];
+
+/** By URL: the nodes that a Cluster had at the last connection, for when those that the URL names have gone. */
+const clusterNodes = new Map<string, Seeds>();
 
 /** Where the URL leads, without its login or options. */
 export function describeUrl(url: string): string {
@@ -82,25 +86,43 @@ async function reach(target: Target, signal: AbortSignal): Promise<Client> {
   throw failure;
 }
 
-/** Connects to one node, a Sentinel group or a Cluster, whichever the URL leads to. */
-export async function connect(url: string, signal: AbortSignal): Promise<Client> {
+async function ownClusterNodes({ store }: Broker): Promise<Seeds> {
+  if (store.kind !== "cluster") return [];
+  return (await store.describeNodes()).flatMap(({ address }) => parseRedisUrl(`redis://${address}`).seeds);
+}
+
+/** Connects to one node, a Sentinel group or a Cluster, whichever the URL leads to. Without one, to the broker's. */
+export async function connect(broker: Broker, otherUrl: string | undefined, signal: AbortSignal): Promise<Client> {
+  const url = otherUrl ?? broker.store.url;
   const target = parseRedisUrl(url);
+  const known = otherUrl === undefined ? await ownClusterNodes(broker) : (clusterNodes.get(url) ?? []);
   try {
-    return await reach(target, signal);
+    const client = await reach({ ...target, seeds: [...known, ...target.seeds] }, signal);
+    if (client instanceof Cluster) {
+      clusterNodes.set(
+        url,
+        client.nodes("all").map(({ options }) => ({ host: String(options.host), port: Number(options.port) })),
+      );
+    }
+    return client;
   } catch (error) {
     throw new WarrenError("unavailable", `Redis at ${describeUrl(url)} cannot be used: ${(error as Error).message}`);
   }
 }
 
-/** Resolves once the in-sync replicas of the node that holds `key` have all that this client has written to it. */
-export async function awaitReplicas(client: Client, key: string): Promise<void> {
+/**
+ * Resolves once the in-sync replicas of the node that holds `key` have all that this client has written to it. As for
+ * Warren's own writes, Sentinel needs one at least, because a primary that it has replaced may still take writes.
+ */
+export async function awaitReplicas(broker: Broker, client: Client, key: string): Promise<void> {
   const node =
     client instanceof Cluster
       ? client.nodes("all").find(({ options }) => `${options.host}:${options.port}` === client.slots[slotOf(key)]?.[0])
       : client;
   if (!node) throw new Error("the Redis Cluster is changing its primaries");
-  const replicas = (await node.info("replication")).match(IN_SYNC_REPLICA)?.length ?? 0;
+  const floor = node.options.sentinels && broker.store.durability.minReplicas !== 0 ? 1 : 0;
+  const replicas = Math.max((await node.info("replication")).match(IN_SYNC_REPLICA)?.length ?? 0, floor);
   if (replicas > 0 && (await node.wait(replicas, REPLICA_TIMEOUT_MS)) < replicas) {
-    throw new Error("a Redis replica has not acknowledged the jobs");
+    throw new Error(`BullMQ's Redis has not copied the jobs to ${replicas} replica(s): check its replicas`);
   }
 }

@@ -1,11 +1,20 @@
+import type { Broker } from "@warrenmq/core";
 import { type Processor, Queue, type QueueOptions, Worker } from "bullmq";
 import { type Client, connect } from "./connection.js";
 import { type Attempt, aborted, pause, untilAborted } from "./task.js";
 
 /** A dead server's jobs are taken over once their locks have run out, at the next check but one. */
-const LOCK_MS = 5000;
+const LOCK_MS = 10_000;
 const STALLED_CHECK_MS = 1000;
 const CLOSE_PATIENCE_MS = 3000;
+/** A worker fetches this many one by one before it starts any or renews a lock, and that must fit within the lock. */
+export const MOST_JOBS_IN_HAND = 32;
+
+interface QueueAddress extends Omit<QueueOptions, "connection"> {
+  /** Default: the broker's own. */
+  readonly redis?: string | undefined;
+  readonly name: string;
+}
 
 /** A BullMQ queue on a connection that ends with the attempt. */
 export interface OpenQueue {
@@ -14,13 +23,12 @@ export interface OpenQueue {
 }
 
 export async function withQueue(
-  url: string,
-  name: string,
-  options: Omit<QueueOptions, "connection">,
+  broker: Broker,
+  { redis, name, ...options }: QueueAddress,
   attempt: Attempt,
   use: (open: OpenQueue) => Promise<void>,
 ): Promise<void> {
-  const client = await connect(url, attempt.signal);
+  const client = await connect(broker, redis, attempt.signal);
   client.once("end", () => attempt.fail(new Error("the connection to BullMQ's Redis was lost")));
   const done = new AbortController();
   // Cutting the connection ends any call that a silent Redis would hold up.

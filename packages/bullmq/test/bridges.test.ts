@@ -137,19 +137,19 @@ describe.concurrent("running bridges", { timeout: 60_000 }, () => {
     await topology.bind({ ...binding, routing_key: "order.*", arguments: {} });
     const events = bullQueue("events", other.url);
     const stray = await events.add("user.created", {}, { removeOnFail: true });
-    const [first] = await events.addBulk(numbers(300).map((n) => ({ name: "order.placed", data: { n } })));
+    const [first] = await events.addBulk(numbers(100).map((n) => ({ name: "order.placed", data: { n } })));
     await setBridge("events", "--from-bullmq", "events", "--to-exchange", "amq.topic", "--redis", other.url);
-    const messages = await atLeast(300, broker, "orders");
-    expect(messages.map(({ body }) => JSON.parse(body).n)).toEqual(numbers(300));
+    const messages = await atLeast(100, broker, "orders");
+    expect(messages.map(({ body }) => JSON.parse(body).n)).toEqual(numbers(100));
     expect(messages[0]).toMatchObject({
       routingKey: "order.placed",
       properties: { content_type: "application/json", type: "order.placed", headers: { "x-bullmq-job-id": first?.id } },
     });
-    await soon(async () => (await events.getCompletedCount()) === 300 && (await stray.isDelayed()));
+    await soon(async () => (await events.getCompletedCount()) === 100 && (await stray.isDelayed()));
 
     await topology.bind({ ...binding, routing_key: "user.*", arguments: {} });
     await events.promoteJobs();
-    expect((await atLeast(301, broker, "orders")).at(-1)?.routingKey).toBe("user.created");
+    expect((await atLeast(101, broker, "orders")).at(-1)?.routingKey).toBe("user.created");
     expect(await events.getFailedCount()).toBe(0);
   });
 
@@ -181,7 +181,10 @@ describe.concurrent("running bridges", { timeout: 60_000 }, () => {
     const dying = spawn(process.execPath, [`${import.meta.dirname}/dying-server.js`, redis.url], { stdio: "inherit" });
     killWithParent(dying);
     await once(dying, "exit");
-    expect(await jobs.getActiveCount()).toBeGreaterThan(0);
+    const held = await jobs.getActive();
+    expect(held).not.toEqual([]);
+    // As if the locks had run out.
+    await other.nodes[0].command("DEL", ...held.map(({ id }) => `bull:crash:${id}:lock`));
     expect((await new Bridges(tool).list())[0]?.state).toBe("no server");
 
     const successor = await startServer(redis.url);

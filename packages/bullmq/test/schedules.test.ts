@@ -3,16 +3,22 @@ import { once } from "node:events";
 import { promisify } from "node:util";
 import { Schedules } from "@warrenmq/bullmq";
 import { Admin, Broker } from "@warrenmq/core";
-import { deployments, eventually, killWithParent, startRedis, startSentinel } from "@warrenmq/testkit";
+import { eventually, killWithParent, startCluster, startRedis, startSentinel } from "@warrenmq/testkit";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { atLeast, declareQueue, mqctl, peek, startServer } from "./fixtures.js";
+
+const SCHEDULERS = "warren:{schedules}:ticks:repeat";
 
 const ticksOf = (messages: Awaited<ReturnType<typeof peek>>) =>
   messages.map(({ properties }) => Date.parse(String(properties.headers?.["x-scheduled-at"])));
 
 describe.concurrent("running schedules", { timeout: 60_000 }, () => {
-  test.for([...deployments, { name: "sentinel", start: startSentinel }])(
-    "three servers publish one message per tick on $name, until it is cleared",
+  test.for([
+    { name: "one node", start: startRedis },
+    { name: "a Cluster", start: (options: object) => startCluster({ ...options, replicas: 1 }) },
+    { name: "Sentinel", start: startSentinel },
+  ])(
+    "three servers publish one message per tick on $name, through a failover, until it is cleared",
     async ({ start }, { expect, onTestFinished }) => {
       const redis = await start({ password: "s3cret" });
       onTestFinished(() => redis.stop());
@@ -47,6 +53,11 @@ describe.concurrent("running schedules", { timeout: 60_000 }, () => {
       expect(new Set(ticksOf(beats)).size).toBe(beats.length);
       expect(new Set(ticksOf(beats).map((tick) => tick % 200)).size).toBe(1);
 
+      // The only node that a Cluster's URL names, and the one with the schedulers.
+      if (redis.nodes.length > 1) {
+        expect(await redis.primaryOf(SCHEDULERS)).toBe(redis.nodes[0]);
+        await redis.nodes[0].kill();
+      }
       await schedules.set({
         vhost: "/",
         name: "beat",
@@ -57,14 +68,17 @@ describe.concurrent("running schedules", { timeout: 60_000 }, () => {
       });
       await eventually(async () => (await peek(broker, "interval")).at(-1)?.body === "new");
 
-      await mqctl(redis.url, "clear_schedule", "beat");
+      await schedules.clear("/", "beat");
       const clearedAt = Date.now();
       await atLeast((await peek(broker, "cron")).length + 2, broker, "cron");
-      expect(Math.max(...ticksOf(await peek(broker, "interval")))).toBeLessThanOrEqual(clearedAt);
+      const ticks = ticksOf(await peek(broker, "interval"));
+      expect(Math.max(...ticks)).toBeLessThanOrEqual(clearedAt);
+      expect(new Set(ticks).size).toBe(ticks.length);
 
+      const schedulerCount = async () => (await redis.primaryOf(SCHEDULERS)).command("ZCARD", SCHEDULERS);
+      await eventually(async () => (await schedulerCount()) === 1);
       await schedules.clear("/", "second");
-      const schedulers = "warren:{schedules}:ticks:repeat";
-      await eventually(async () => (await (await redis.primaryOf(schedulers)).command("EXISTS", schedulers)) === 0);
+      await eventually(async () => (await schedulerCount()) === 0);
     },
   );
 

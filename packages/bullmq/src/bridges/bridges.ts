@@ -111,7 +111,7 @@ export class Bridges {
   }
 
   private async checkRedis({ redis, prefix, bullmq_queue }: Bridge): Promise<void> {
-    const client = await connect(redis ?? this.broker.store.url, AbortSignal.timeout(CONNECT_TIMEOUT_MS));
+    const client = await connect(this.broker, redis, AbortSignal.timeout(CONNECT_TIMEOUT_MS));
     client.disconnect();
     if (client.isCluster && !/^[^{]*\{[^}]+\}/.test(`${prefix}:${bullmq_queue}`)) {
       throw invalid("on a Redis Cluster, BullMQ needs a hash tag in the prefix or the queue name, as in '{bull}'");

@@ -1,7 +1,7 @@
 import { DelayedError, type Job, WaitingError } from "bullmq";
 import { checkExchange } from "../registry.js";
 import { pause, untilAborted } from "../task.js";
-import { type OpenQueue, work } from "../worker.js";
+import { MOST_JOBS_IN_HAND, type OpenQueue, work } from "../worker.js";
 import { type BridgeContext, Conveyor } from "./conveyor.js";
 import { messageOf } from "./translate.js";
 
@@ -42,7 +42,7 @@ export async function drainBullMq(context: BridgeContext, open: OpenQueue): Prom
   await untilAborted<unknown>(checking, attempt.signal);
   attempt.succeed();
 
-  const taking = work(open, conveyor.capacity, attempt, async (job, token) => {
+  const taking = work(open, Math.min(conveyor.capacity, MOST_JOBS_IN_HAND), attempt, async (job, token) => {
     const fate = attempt.signal.aborted ? "unsent" : await new Promise<Fate>((decide) => conveyor.add({ job, decide }));
     if (fate === "stored") return;
     if (fate === "refused") await pause(REFUSAL_PAUSE_MS, attempt.signal);

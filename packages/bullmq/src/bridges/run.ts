@@ -7,8 +7,6 @@ export function runBridge(context: BridgeContext): Promise<void> {
   const { broker, bridge, attempt } = context;
   const run = bridge.direction === "to-bullmq" ? feedBullMq : drainBullMq;
   // The queue's settings are its owner's.
-  const options = { prefix: bridge.prefix, skipMetasUpdate: true };
-  return withQueue(bridge.redis ?? broker.store.url, bridge.bullmq_queue, options, attempt, (open) =>
-    run(context, open),
-  );
+  const address = { redis: bridge.redis, name: bridge.bullmq_queue, prefix: bridge.prefix, skipMetasUpdate: true };
+  return withQueue(broker, address, attempt, (open) => run(context, open));
 }

@@ -55,7 +55,7 @@ export async function feedBullMq(context: BridgeContext, { client, queue }: Open
     async carry(batch) {
       const jobs = batch.flatMap(toJob);
       if (jobs.length > 0) await queue.addBulk(jobs);
-      await awaitReplicas(client, queue.toKey("wait"));
+      await awaitReplicas(broker, client, queue.toKey("wait"));
       for (const delivery of batch) {
         subscription.ack(delivery);
         heldBytes -= delivery.bodySize;

@@ -1,14 +1,14 @@
 // Each schedule has a BullMQ job scheduler, each tick is a job, and whichever server takes the job publishes.
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Broker, hasCode, type Logger } from "@warrenmq/core";
 import { type Job, WaitingError } from "bullmq";
 import { type Named, Registry } from "../registry.js";
 import { type Attempt, pause, untilAborted } from "../task.js";
-import { type OpenQueue, withQueue, work } from "../worker.js";
+import { MOST_JOBS_IN_HAND, type OpenQueue, withQueue, work } from "../worker.js";
 import { messageOf, type Schedule } from "./schedules.js";
 import { nextTick } from "./timing.js";
 
 const PREFIX = "warren:{schedules}";
-const CONCURRENT_TICKS = 32;
 /** A failover can take a scheduler's latest writes with it. */
 const REPAIR_EVERY_MS = 30_000;
 const TURN_KEY = `${PREFIX}:turn`;
@@ -18,9 +18,9 @@ const CHANGES_PER_TURN = 200;
 
 export function runSchedules(broker: Broker, logger: Logger, attempt: Attempt): Promise<void> {
   const registry = new Registry<Schedule>(broker, "schedule");
-  const options = { prefix: PREFIX, streams: { events: { maxLen: 100 } } };
-  return withQueue(broker.store.url, "ticks", options, attempt, async (open) => {
-    const publishing = work<Named>(open, CONCURRENT_TICKS, attempt, async (job, token) => {
+  const address = { name: "ticks", prefix: PREFIX, streams: { events: { maxLen: 100 } } };
+  return withQueue(broker, address, attempt, async (open) => {
+    const publishing = work<Named>(open, MOST_JOBS_IN_HAND, attempt, async (job, token) => {
       try {
         await untilAborted(publishTick(broker, registry, job, logger), attempt.signal);
       } catch (error) {
@@ -79,7 +79,9 @@ async function followDefinitions(
     stopListening();
   }
   // The task is stopped when the last schedule is cleared, and that one's scheduler must go too.
-  if (registry.all.length === 0) await reconcile(broker, registry, open);
+  while (registry.all.length === 0 && !(await untilAborted(reconcile(broker, registry, open), attempt.signal))) {
+    await sleep(TURN_RETRY_MS);
+  }
 }
 
 /**
