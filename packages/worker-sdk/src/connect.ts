@@ -24,7 +24,7 @@ export interface ConnectOptions {
   readonly logger?: Logger | false;
   /** How long a publish is retried through an outage or a full Redis. Default 60,000; at most 300,000. */
   readonly publishTimeoutMs?: number;
-  /** How long `connect` tries to reach Redis. */
+  /** How long `connect` tries to reach Redis. Default 10,000. */
   readonly connectTimeoutMs?: number;
 }
 

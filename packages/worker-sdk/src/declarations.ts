@@ -67,10 +67,7 @@ export abstract class Declarations {
     Type extends ExchangeType = "direct",
     Common extends Schema = Schema,
     Contract extends Messages = Readonly<Record<string, Common>>,
-  >(
-    name: string,
-    options?: ExchangeOptions<Type, Contract, Common>,
-  ): Promise<Exchange<NoInfer<Type>, NoInfer<Contract>>> {
+  >(name: string, options?: ExchangeOptions<Type, Contract, Common>): Promise<Exchange<Type, Contract>> {
     const exchange = defineExchange(name, options);
     await this.topology.declareExchange(exchange);
     return exchange;

@@ -179,6 +179,6 @@ export function defineExchange<
   Type extends ExchangeType = "direct",
   Common extends Schema = Schema,
   Contract extends Messages = Readonly<Record<string, Common>>,
->(name: string, options: ExchangeOptions<Type, Contract, Common> = {}): Exchange<NoInfer<Type>, NoInfer<Contract>> {
+>(name: string, options: ExchangeOptions<Type, Contract, Common> = {}): Exchange<Type, Contract> {
   return new Exchange(name, options);
 }

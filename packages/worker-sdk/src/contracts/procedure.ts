@@ -31,6 +31,6 @@ export function procedureOf(procedure: Procedure | string): Procedure {
 export function defineProcedure<Input extends Schema = Schema, Output extends Schema = Schema>(
   name: string,
   options: ProcedureOptions<Input, Output> = {},
-): Procedure<NoInfer<Input>, NoInfer<Output>> {
+): Procedure<Input, Output> {
   return new Procedure(name, options);
 }
