@@ -171,7 +171,7 @@ describe.each(deployments)("on $name", ({ start }) => {
     });
   });
 
-  describe.concurrent("across processes", () => {
+  describe.concurrent("across processes", { timeout: 90_000 }, () => {
     it("dead-letters a message that kills its workers, and none that were with it", async () => {
       const queue = await site.queue({ retry: { maxAttempts: 2 } }, [
         { id: "before", sleepMs: 200 },

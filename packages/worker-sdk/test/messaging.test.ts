@@ -291,7 +291,8 @@ describe.each(deployments)("on $name", ({ start }) => {
         const [id] = [...(await roster.list())].find(([, session]) => session.name === name);
         await roster.leave(id, 5000);
       });
-      await eventually(() => statuses.includes("session_lost") && statuses.includes("queue_restored"));
+      await eventually(() => statuses.includes("session_lost"));
+      await eventually(() => statuses.lastIndexOf("queue_restored") > statuses.indexOf("session_lost"));
       await site.broker.publish(exchange, "", "again", { mandatory: true });
       await eventually(() => expect(seen).toEqual(["again"]));
     });
