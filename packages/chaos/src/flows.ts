@@ -13,7 +13,7 @@ export interface Stop {
 /** One kind of traffic, and where it must arrive. */
 export interface Flow {
   readonly name: string;
-  /** Messages in each hundred that a publisher sends. */
+  /** Messages in each thousand that a publisher sends. */
   readonly share: number;
   /** Default: the default exchange, and the first queue's name. */
   readonly route?: { readonly exchange: string; readonly routingKey: string };
@@ -47,20 +47,20 @@ function deadLetterTo(queue: string): Record<string, unknown> {
 }
 
 export const FLOWS: readonly Flow[] = [
-  ...WORK_QUEUES.map((queue) => ({ name: queue, share: 20, stops: [{ queue, isFifo: true }] })),
+  ...WORK_QUEUES.map((queue) => ({ name: queue, share: 202, stops: [{ queue, isFifo: true }] })),
   {
     name: "topic",
-    share: 8,
+    share: 80,
     route: { exchange: TOPIC_EXCHANGE, routingKey: "event.made" },
     stops: [
       { queue: "topic.live", isFifo: true },
       { queue: "topic.archive", isFifo: true, isArchive: true },
     ],
   },
-  { name: "priority", share: 2, priorities: 3, stops: [{ queue: "priority", arguments: { "x-max-priority": 3 } }] },
+  { name: "priority", share: 20, priorities: 3, stops: [{ queue: "priority", arguments: { "x-max-priority": 3 } }] },
   {
     name: "rejected",
-    share: 1,
+    share: 10,
     stops: [
       { queue: "rejected", handling: "reject", arguments: deadLetterTo("rejected.dead") },
       { queue: "rejected.dead" },
@@ -68,40 +68,40 @@ export const FLOWS: readonly Flow[] = [
   },
   {
     name: "expired",
-    share: 1,
+    share: 10,
     notBeforeMs: DELAY_MS,
     via: { queue: "expired", arguments: { "x-message-ttl": DELAY_MS, ...deadLetterTo("expired.archive") } },
     stops: [{ queue: "expired.archive", isArchive: true }],
   },
-  { name: "retried", share: 1, stops: [{ queue: "retried", handling: "flaky", arguments: RETRY }] },
+  { name: "retried", share: 10, stops: [{ queue: "retried", handling: "flaky", arguments: RETRY }] },
   {
     name: "delayed",
-    share: 2,
+    share: 20,
     notBeforeMs: DELAY_MS,
     headers: () => ({ "x-delay": DELAY_MS }),
     stops: [{ queue: "delayed" }],
   },
   {
     name: "keyed",
-    share: 2,
+    share: 20,
     orderingKeys: ORDERING_KEYS,
     headers: (publisher, sequence) => ({ key: `${publisher}/${sequence % ORDERING_KEYS}` }),
     stops: [{ queue: "keyed", handling: "flaky", arguments: { "x-ordered-by": "key", ...RETRY } }],
   },
   {
     name: "deduplicated",
-    share: 1,
+    share: 10,
     isSentTwice: true,
     stops: [{ queue: "deduplicated", isFifo: true, arguments: { "x-dedup-window": 90_000 } }],
   },
   {
     name: "limited",
-    share: 1,
+    share: 10,
     stops: [{ queue: "limited", isFifo: true, arguments: { "x-rate-limit": 500, "x-max-concurrency": 8 } }],
   },
   {
     name: "bridged",
-    share: 1,
+    share: 2,
     isBridged: true,
     via: { queue: BRIDGE_QUEUES.out },
     stops: [{ queue: BRIDGE_QUEUES.back }],

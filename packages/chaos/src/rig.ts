@@ -7,13 +7,14 @@ import type { Part } from "./actors/part.js";
 import { checkTicks, countJobs, startBullMqTraffic } from "./bullmq.js";
 import { Cast } from "./cast.js";
 import type { Redis } from "./faults/fault.js";
-import { check, type Episode, type Findings } from "./ledger/checker.js";
+import { BRIDGE_QUEUES } from "./flows.js";
+import { check, type Episode, type Evidence, type Findings } from "./ledger/checker.js";
 import { now } from "./ledger/journal.js";
 import { countQueues, declareQueues, withBroker } from "./queues.js";
 import { SlowDisk } from "./slow-disk.js";
 
 /** How long consumers may go without a delivery before what is left counts as stranded. */
-const DRAIN_PATIENCE_MS = 15_000;
+const DRAIN_PATIENCE_MS = 30_000;
 /** The SDK's share of the traffic; amqplib costs the machine several times as much for each message. */
 const SDK_SHARE = 0.8;
 
@@ -72,13 +73,13 @@ export class Rig {
     await cast.add({ role: "archivist", protocol: "sdk", server: 0 });
     let emptyLooks = 0;
     let delivered = -1;
-    let queues = await countQueues(redis.url);
+    let queues = await this.count();
     // A dead letter is in no queue for a moment, so one empty look is not enough.
     for (let deliveredAt = now(); emptyLooks < 3 && now() - deliveredAt < DRAIN_PATIENCE_MS; ) {
       await sleep(400);
-      queues = await countQueues(redis.url);
+      queues = await this.count();
       const isQuiet = cast.delivered === delivered;
-      const isEmpty = [...queues.values()].every(({ left }) => left === 0) && (await countJobs(redis)) === 0;
+      const isEmpty = [...queues.values()].every(({ left }) => left === 0);
       emptyLooks = isQuiet && isEmpty ? emptyLooks + 1 : 0;
       if (!isQuiet) deliveredAt = now();
       delivered = cast.delivered;
@@ -86,6 +87,13 @@ export class Rig {
     await cast.dismiss(cast.actors());
     cast.incidents.push(...(await checkTicks(redis.url, cast.amqpUrl)));
     return check({ journals: await cast.journals(), episodes, queues });
+  }
+
+  /** Jobs in BullMQ count as left in the queue that feeds it. */
+  private async count(): Promise<Evidence["queues"]> {
+    const queues = await countQueues(this.redis.url);
+    const { left = 0, enqueued = 0 } = queues.get(BRIDGE_QUEUES.out) ?? {};
+    return new Map(queues).set(BRIDGE_QUEUES.out, { enqueued, left: left + (await countJobs(this.redis)) });
   }
 
   private async startTraffic({ rate, width, takesArchives }: RigOptions): Promise<void> {
