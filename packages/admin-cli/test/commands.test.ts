@@ -158,7 +158,8 @@ describe.each(deployments)("mqctl on $name", ({ start }) => {
     const p = await vhostWith("work", "jobs", "dead");
     await ok(...p, "set_policy", "dlx", "^jobs$", '{"dead-letter-exchange":"","dead-letter-routing-key":"dead"}');
     await ok(...p, "pause_queue", "jobs");
-    await ok(...p, "publish", "", "jobs", "job");
+    await ok(...p, "declare_binding", "amq.direct", "jobs", "job.new");
+    await ok(...p, "publish", "amq.direct", "job.new", "job");
     const subscription = await Subscription.open(broker.vhost("work"), {
       queue: "jobs",
       prefetch: 7,
@@ -181,6 +182,14 @@ describe.each(deployments)("mqctl on $name", ({ start }) => {
     await subscription.close();
     await ok(...p, "replay_dead_letters", "dead");
     expect(await state()).toBe("dead\trunning\t0\njobs\trunning\t1\n");
+    expect(await json(...p, "peek_messages", "jobs")).toMatchObject([
+      { exchange: "amq.direct", routing_key: "job.new" },
+    ]);
+
+    const unfit = { "x-death": [{ queue: "jobs", exchange: 5, "routing-keys": ["k".repeat(300)] }] };
+    await ok(...p, "publish", "", "dead", "odd", "--headers", JSON.stringify(unfit));
+    await ok(...p, "replay_dead_letters", "dead");
+    expect((await json(...p, "peek_messages", "jobs"))[1]).toMatchObject({ payload: "odd", routing_key: "dead" });
   });
 
   test("lists and closes the connections of another process", async () => {

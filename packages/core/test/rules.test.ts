@@ -35,6 +35,7 @@ describe("queue arguments", () => {
     [{ "x-message-ttl": -1 }, "invalid arg 'x-message-ttl' for queue 'q' in vhost '/': value -1 is negative"],
     [{ "x-max-length": "5" }, "expected integer, got longstr"],
     [{ "x-max-length": 2n ** 60n }, "exceeds the maximum"],
+    [{ "x-message-ttl": 315_360_000_001 }, "exceeds the maximum of 315360000000"],
     [{ "x-expires": 0 }, "value 0 is zero"],
     [{ "x-max-priority": 256 }, "exceeds the maximum of 255"],
     [{ "x-overflow": "z" }, "unsupported value 'z'"],
@@ -60,6 +61,8 @@ describe("queue arguments", () => {
     const current = queue({}, { arguments: new Map([["x-max-length", { type: "byte", value: 5 }]]) });
     const redeclare = (args, more?) => () => assertSameQueue("/", current, queue({ "x-max-length": 5, ...args }, more));
     expect(redeclare({ "x-queue-type": "classic", "x-consumer-timeout": 9, own: 1 })).not.toThrow();
+    expect(redeclare({ "x-delivery-limit": 3 })).not.toThrow();
+    expect(() => assertSameQueue("/", queue({}, { owner: "c" }), queue({}, { durable: false }))).not.toThrow();
     expect(redeclare({}, { durable: false })).toThrow("'durable' for queue 'q' in vhost '/': received 'false' but");
     expect(redeclare({ "x-max-length": 6 })).toThrow("received '6' but current is '5'");
     expect(redeclare({ "x-max-length": undefined })).toThrow("none but current is the value '5' of type 'byte'");
@@ -67,7 +70,7 @@ describe("queue arguments", () => {
   });
 
   test("the lower number wins, and otherwise the argument", () => {
-    const own = { "x-max-length": 5, "x-message-ttl": 2 ** 40, "x-dead-letter-exchange": "", "x-rate-limit": 3 };
+    const own = { "x-max-length": 5, "x-message-ttl": 2 ** 36, "x-dead-letter-exchange": "", "x-rate-limit": 3 };
     const imposed = { "max-length": 9, "message-ttl": 0, "dead-letter-exchange": "d", "retry-max-attempts": 4 };
     expect(queueSettings(queue(own), policy(imposed))).toEqual({
       type: "classic",

@@ -2,6 +2,7 @@ import type { DeathReason } from "../model/definitions.js";
 import type { Field, FieldTable } from "../wire/field.js";
 import { fromPlain, integerOf, textOf } from "../wire/plain.js";
 import { decodeProperties, editProperties, readProperty } from "../wire/properties.js";
+import { MAX_SHORT_STRING_BYTES } from "../wire/writer.js";
 
 export interface DyingMessage {
   readonly exchange: string;
@@ -91,7 +92,22 @@ export function forgetDeaths(properties: Buffer): Buffer {
   return editProperties(properties, { removeHeaders: DEATH_HEADERS });
 }
 
-/** The queue that the message last died in, if it is a dead letter. */
-export function lastDeathQueue(properties: Buffer): string | undefined {
-  return textOf(historyOf(readProperty(properties, "headers"))[0]?.get("queue"));
+export interface LastDeath {
+  readonly queue?: string;
+  readonly exchange?: string;
+  readonly routingKey?: string;
+}
+
+/** Where the message last died, and how it had got there. A client may have written this, so any part can be missing. */
+export function lastDeath(properties: Buffer): LastDeath {
+  const [entry] = historyOf(readProperty(properties, "headers"));
+  const nameIn = (field: Field | undefined): string | undefined => {
+    const text = textOf(field);
+    return Buffer.byteLength(text ?? "") <= MAX_SHORT_STRING_BYTES ? text : undefined;
+  };
+  return {
+    queue: nameIn(entry?.get("queue")),
+    exchange: nameIn(entry?.get("exchange")),
+    routingKey: nameIn(itemsOf(entry?.get("routing-keys"))[0]),
+  };
 }

@@ -60,10 +60,12 @@ export function checkQueue(vhost: string, queue: Declaration): void {
 
 export function assertSameQueue(vhost: string, current: QueueDefinition, wanted: Declaration): void {
   const resource = describeResource("queue", current.name, vhost);
-  assertSameValue(resource, "durable", current.durable, wanted.durable);
+  // An exclusive queue ends with its connection either way.
+  if (current.owner === undefined) assertSameValue(resource, "durable", current.durable, wanted.durable);
   assertSameValue(resource, "auto_delete", current.autoDelete, wanted.autoDelete);
   for (const [key, option] of QUEUE_OPTIONS) {
-    if (!option.uncompared) assertSameArgument(resource, `x-${key}`, current.arguments, wanted.arguments);
+    if (option.uncompared || (option.onlyFor && option.onlyFor !== queueTypeOf(current))) continue;
+    assertSameArgument(resource, `x-${key}`, current.arguments, wanted.arguments);
   }
   assertSameValue(resource, "x-queue-type", queueTypeOf(current), queueTypeOf(wanted));
 }

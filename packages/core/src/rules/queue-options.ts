@@ -1,3 +1,5 @@
+import { MAX_TIMER_MS } from "../message/parcel.js";
+
 export type QueueType = "classic" | "quorum";
 export type OptionValue = number | string | boolean;
 
@@ -29,8 +31,8 @@ const PLACED_BY_REDIS = "Redis places and replicates every queue";
 const KEPT_IN_MEMORY = "Redis keeps every queue in memory and on disk";
 
 const OPTIONS = {
-  expires: { accepts: integer(1), policy: "lower" },
-  "message-ttl": { accepts: integer(0), policy: "lower" },
+  expires: { accepts: integer(1, MAX_TIMER_MS), policy: "lower" },
+  "message-ttl": { accepts: integer(0, MAX_TIMER_MS), policy: "lower" },
   "dead-letter-exchange": { accepts: TEXT, policy: "argument" },
   "dead-letter-routing-key": { accepts: TEXT, policy: "argument", needs: "dead-letter-exchange" },
   "max-length": { accepts: integer(0), policy: "lower" },

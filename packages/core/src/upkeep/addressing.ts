@@ -3,7 +3,7 @@ import type { StoredMessage } from "../message/envelope.js";
 import { Parcel } from "../message/parcel.js";
 import type { DeathReason, QueueDefinition } from "../model/definitions.js";
 import type { Subject, TransferFacts } from "../queues/admin-operations.js";
-import { forgetDeaths, lastDeathQueue, recordDeath } from "../rules/death.js";
+import { forgetDeaths, lastDeath, recordDeath } from "../rules/death.js";
 import type { Vhost } from "../vhost/vhost.js";
 
 interface DeathFacts {
@@ -44,9 +44,13 @@ function find({ definitions }: Vhost, names: readonly (string | undefined)[]): Q
 }
 
 function addressMove(vhost: Vhost, { source, message }: OutboxEntry, facts: TransferFacts): Consignment {
-  const target = facts.replay ? lastDeathQueue(message.properties) : facts.queue;
-  const parcel = new Parcel(message, message);
-  return { parcel, queues: find(vhost, [target, source.name]).slice(0, 1), mustKeep: true };
+  const death = facts.replay ? lastDeath(message.properties) : undefined;
+  const [target] = find(vhost, [death ? death.queue : facts.queue]);
+  if (!target) return { parcel: new Parcel(message, message), queues: find(vhost, [source.name]), mustKeep: true };
+  // A replayed letter gets back the exchange and key that dead-lettering replaced, since consumers go by them.
+  const { exchange = message.exchange, routingKey = message.routingKey } = death ?? {};
+  const parcel = new Parcel({ exchange, routingKey, properties: message.properties, body: message.body }, message);
+  return { parcel, queues: [target], mustKeep: true };
 }
 
 function addressDeadLetter(vhost: Vhost, { id, source, message }: OutboxEntry, facts: DeathFacts): Consignment {
