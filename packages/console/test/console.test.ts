@@ -1,11 +1,12 @@
-import { execFileSync } from "node:child_process";
+import { Bridges } from "@warrenmq/bullmq";
+import { Broker } from "@warrenmq/core";
 import { eventually, startWarren } from "@warrenmq/testkit";
 import amqp from "amqplib";
-import { type Browser, chromium, type Page } from "playwright-core";
+import type { Browser, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { httpClient } from "../../management/test/client.js";
+import { launchBrowser } from "./browser.js";
 
-const QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"].map((what) => `--disable-${what}`);
 const MARKUP = '<img src=x onerror="document.title=1"> 100%/#?';
 
 let warren: Awaited<ReturnType<typeof startWarren>>;
@@ -15,8 +16,7 @@ let page: Page;
 const faults: string[] = [];
 
 beforeAll(async () => {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  [warren, browser] = await Promise.all([startWarren(), chromium.launch({ executablePath, args: QUIET })]);
+  [warren, browser] = await Promise.all([startWarren(), launchBrowser()]);
   api = httpClient(warren.httpUrl);
   page = await browser.newPage({ baseURL: warren.httpUrl });
   page.setDefaultTimeout(10_000);
@@ -180,9 +180,18 @@ test("follows the system's theme until one is chosen", async () => {
   expect(await background()).toBe(light);
 });
 
-test("adds a schedule and a policy", async () => {
+test("shows a bridge, and adds a schedule and a policy", async () => {
+  const broker = await Broker.open(warren.redisUrl, { role: "tool" });
+  await new Bridges(broker).set({
+    vhost: "/",
+    name: "old",
+    direction: "from-bullmq",
+    exchange: "orders",
+    bullmq_queue: "jobs",
+  });
+  await broker.close();
   await page.goto("/#/schedules");
-  await sees("No bridges.");
+  await page.getByRole("row", { name: /old exchange orders.*from BullMQ jobs/ }).waitFor();
   await press("New schedule");
   await answer({ Name: "new-year", "Cron pattern": "0 0 1 1 *", "Time zone": "Asia/Tokyo", "Routing key": "live" });
   await page.getByRole("row", { name: /new-year.*Asia\/Tokyo.*live in \d/ }).waitFor();
@@ -192,6 +201,18 @@ test("adds a schedule and a policy", async () => {
   await sees("max-length=7");
   await page.goto("/#/queues/%2F/live");
   await sees("7 messages, then drop-head");
+});
+
+test("limits lists to the chosen vhost", async () => {
+  await page.goto("/#/users");
+  await press("New virtual host");
+  await answer({ Name: "staging" });
+  await sees("Virtual host added.");
+  await api.put("/queues/staging/live", {});
+  await page.goto("/#/queues?search=live");
+  await sees("2 in all");
+  await page.getByRole("combobox", { name: "Virtual host" }).selectOption("staging");
+  await sees("1 in all");
 });
 
 test("adds a user, who sees only what their tag allows and is signed out when deleted", async () => {

@@ -4,7 +4,7 @@ import { found } from "../http/errors.js";
 import type { Routes } from "../http/routes.js";
 
 /** A RabbitMQ node is where queues live and memory runs out. Here that is a Redis primary. */
-export async function describeNodes({ broker: { store } }: Context): Promise<Api.Node[]> {
+async function describeNodes({ broker: { store } }: Context): Promise<Api.Node[]> {
   return (await store.describeNodes()).map((node) => ({
     name: `${node.server}@${node.address}`,
     type: node.appendOnly ? "disc" : "ram",

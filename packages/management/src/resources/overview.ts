@@ -11,7 +11,7 @@ import { seenBy } from "./connections.js";
 const RABBITMQ_VERSION = "4.2.0";
 const CLUSTER_NAME = "warren";
 
-export const NODE_NAME = `warren@${hostname()}`;
+const NODE_NAME = `warren@${hostname()}`;
 
 const OverviewQuery = SampleQuery.extend({ vhost: z.string().optional() });
 
