@@ -36,10 +36,10 @@ export class Publication extends Parcel {
     message: Message,
     readonly origin: Origin,
     private readonly done: (outcome: PublishOutcome) => void,
-    /** Bypasses routing, for a message that has been routed and delayed elsewhere. */
+    /** Bypasses routing, for a message that another broker has routed and delayed. Its x-death history is trusted. */
     readonly queue: string | undefined,
   ) {
-    super(message, queue === undefined ? undefined : { hasDied: false, bcc: undefined });
+    super(message, queue === undefined ? undefined : { hasDied: true, bcc: undefined });
   }
 
   expectOneMore(): void {

@@ -44,7 +44,8 @@ function find({ definitions }: Vhost, names: readonly (string | undefined)[]): Q
 }
 
 function addressMove(vhost: Vhost, { source, message }: OutboxEntry, facts: TransferFacts): Consignment {
-  const death = facts.replay ? lastDeath(message.properties) : undefined;
+  // A publisher could write an x-death header that names a queue which it may not write to.
+  const death = facts.replay && message.hasDied ? lastDeath(message.properties) : undefined;
   const [target] = find(vhost, [death ? death.queue : facts.queue]);
   if (!target) return { parcel: new Parcel(message, message), queues: find(vhost, [source.name]), mustKeep: true };
   // A replayed letter gets back the exchange and key that dead-lettering replaced, since consumers go by them.

@@ -57,11 +57,12 @@ export class Bindings {
     const binding = complete(declaration);
     const key = bindingIdentity(binding);
     return definitions.update((draft) => {
+      const record = draft.get<BindingRecord>(BINDINGS, key);
+      if (!record) return false;
       const queue = binding.destinationType === "queue" && draft.get<QueueRecord>(QUEUES, binding.destination);
       if (queue) checkOwner(definitions, queue, connection);
-      const record = draft.get<BindingRecord>(BINDINGS, key);
-      if (record) removeBindings(definitions, draft, [[key, record]]);
-      return record !== undefined;
+      removeBindings(definitions, draft, [[key, record]]);
+      return true;
     });
   }
 }

@@ -96,6 +96,20 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     expect((await queue.peek()).map(numberOf)).toEqual(range(40));
   });
 
+  test("is replayed by the history that Warren wrote, and never by one that a publisher did", async () => {
+    const [dead, other] = [await openQueue(broker), await openQueue(broker)];
+    const queue = await openQueue(broker, { "x-dead-letter-exchange": "", "x-dead-letter-routing-key": dead.name });
+    await dead.send(99, { headers: tableFromPlain({ "x-death": [{ queue: other.name, reason: "rejected" }] }) });
+    await queue.sendAll(range(10));
+    const { subscription, received } = await queue.consume();
+    for (const delivery of received) subscription.settle(delivery, { verdict: "reject" });
+    await subscription.close();
+    await expect.poll(dead.statistics, soon).toMatchObject({ ready: 11 });
+    await broker.vhost().contents.replay(dead.name);
+    const contents = await Promise.all([queue, dead, other].map(async ({ peek }) => (await peek()).map(numberOf)));
+    expect(contents).toEqual([range(10), [99], []]);
+  });
+
   test("keeps an error that holds half a surrogate pair", async () => {
     const { queue, letters } = await withDeadLetters({});
     await queue.sendAll(range(10));
