@@ -13,7 +13,7 @@ export interface Workload {
   readonly fanout: boolean;
   /** For publishers, and as many again for consumers. */
   readonly connections: number;
-  /** Topic bindings in all. Routing keys go through them in turn. */
+  /** Topic bindings in all, as many for each queue. Routing keys go through them in turn. */
   readonly bindings: number;
   /** Whether other bindings of the exchange come and go meanwhile. */
   readonly rebinding?: boolean;
@@ -72,10 +72,11 @@ export const routingKeysOf = ({ bindings }: Workload): string[] =>
 /** The exchange called `name`, and its queues. */
 export function topologyOf(workload: Workload, name: string): Topology {
   const feature = featureOf(workload);
-  const patterns = Array.from({ length: workload.bindings }, (_, index) => `key${index}.*`);
+  const patternsOf = (queue: number): string[] =>
+    Array.from({ length: workload.bindings / workload.queues }, (_, at) => `key${at * workload.queues + queue}.*`);
   const queues = Array.from({ length: workload.queues }, (_, index): QueuePlan => {
     const queue = `${name}-${index}`;
-    const bindings = workload.fanout ? [""] : patterns.filter((_, at) => at % workload.queues === index);
+    const bindings = workload.fanout ? [""] : patternsOf(index);
     return { name: queue, arguments: feature.queueArguments?.(queue) ?? {}, bindings };
   });
   const deadLetterQueues = feature.refusal === "reject" ? queues.map((queue) => deadLetterQueueOf(queue.name)) : [];

@@ -1,10 +1,16 @@
-import type { Client } from "../clients/client.js";
+import type { Client, QueuePlan } from "../clients/client.js";
 import { connectClient, connectRouting } from "../clients/connect.js";
 import { nowUs } from "./body.js";
 import { openSender, type Plan, type Sender } from "./senders.js";
 import { type Arrivals, type Span, Tally } from "./tally.js";
 
-const CONNECTS_AT_ONCE = 20;
+const STARTS_AT_ONCE = 10;
+
+async function inBatches(count: number, start: (index: number) => Promise<unknown>): Promise<void> {
+  for (let first = 0; first < count; first += STARTS_AT_ONCE) {
+    await Promise.all(Array.from({ length: Math.min(STARTS_AT_ONCE, count - first) }, (_, at) => start(first + at)));
+  }
+}
 
 /** What a load process does on request. One sends and another receives, so that neither waits for the other's thread. */
 export class Load {
@@ -27,10 +33,7 @@ export class Load {
 
   /** Opens connections, each with a channel, and keeps them. */
   async hold(count: number): Promise<void> {
-    for (let left = count; left > 0; left -= CONNECTS_AT_ONCE) {
-      const opening = Array.from({ length: Math.min(left, CONNECTS_AT_ONCE) }, () => connectClient(this.plan.endpoint));
-      this.#clients.push(...(await Promise.all(opening)));
-    }
+    await inBatches(count, async () => this.#clients.push(await connectClient(this.plan.endpoint)));
   }
 
   /** Starts one consumer on each of the first `count` queues, and resolves with the time at which it began to. */
@@ -38,10 +41,11 @@ export class Load {
     const { workload, topology } = this.plan;
     await this.hold(workload.connections);
     const startedAtUs = nowUs();
-    for (const [index, { name }] of topology.queues.slice(0, count).entries()) {
+    await inBatches(count, (index) => {
       const client = this.#clients[index % this.#clients.length] as Client;
-      await client.consume(name, workload.prefetch, (body) => this.#tally?.record(body, index) ?? "ack");
-    }
+      const { name } = topology.queues[index] as QueuePlan;
+      return client.consume(name, workload.prefetch, (body) => this.#tally?.record(body, index) ?? "ack");
+    });
     return startedAtUs;
   }
 

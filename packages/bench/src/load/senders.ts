@@ -14,7 +14,7 @@ export interface Plan {
 /** Performs the operations of a span, and resolves when the broker has answered them all. */
 export type Sender = (span: Span) => Promise<void>;
 
-export const several = <T>(count: number, make: () => Promise<T>): Promise<T[]> =>
+const several = <T>(count: number, make: () => Promise<T>): Promise<T[]> =>
   Promise.all(Array.from({ length: count }, make));
 
 async function flow({ endpoint, workload, topology }: Plan): Promise<Sender> {
