@@ -202,13 +202,13 @@ export class Connection extends Declarations {
 
   async #shutDown(graceMs: number): Promise<void> {
     const { consumers, status } = this.#surroundings;
-    const deadline = performance.now() + graceMs;
+    const deadline = performance.now() + graceMs + HANDOVER_MS;
     await Promise.all(Array.from(consumers, (consumer) => consumer.close({ graceMs })));
     this.#caller.close();
     this.#sender.close();
     const handover = Promise.all([this.#sender.idle(), this.#puller.close()]).then(() => this.topology.close());
     const warn = warnUnlessClosed(status.logger, "The connection did not close cleanly");
-    await atMost(Math.max(deadline - performance.now(), HANDOVER_MS), handover.catch(warn));
+    await atMost(Math.max(deadline - performance.now(), 0), handover.catch(warn));
     this.#stopReporting();
     await this.#broker.close();
     status.report({ type: "closed" });

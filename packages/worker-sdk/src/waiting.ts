@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "@warrenmq/core";
 import { reasonOf } from "./errors.js";
+import { LONGEST_LOCAL_TIMER_MS } from "./options.js";
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
@@ -9,7 +10,10 @@ const LONGEST_PAUSE_MS = 2000;
 export async function atMost(timeoutMs: number, work: Promise<unknown>): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   try {
-    await Promise.race([work, new Promise((resolve) => (timer = setTimeout(resolve, timeoutMs)))]);
+    await Promise.race([
+      work,
+      new Promise((resolve) => (timer = setTimeout(resolve, Math.min(timeoutMs, LONGEST_LOCAL_TIMER_MS)))),
+    ]);
   } finally {
     clearTimeout(timer);
   }
