@@ -1,9 +1,13 @@
 // Keeps a sequence to what has one right outcome. Each rule is a listed difference or a race within RabbitMQ itself.
 import type { Client } from "./client.js";
 import type { Held, Line } from "./line.js";
-import type { Step, StepOf } from "./step.js";
+import type { Step, StepOf, Table } from "./step.js";
 
 const FOREVER = "600000";
+
+function canOverflow(table: Table): boolean {
+  return "x-max-length" in table || "x-max-length-bytes" in table || table["x-message-ttl"] === 0;
+}
 
 /** Watches the reference client, and fits each step to the state that it is in. */
 export class Comparable {
@@ -29,7 +33,13 @@ export class Comparable {
         return this.fitRedeclare(this.withoutQuorumCycle(step));
       case "deleteQueue":
         // RabbitMQ's quorum queues refuse both conditions.
-        return this.isQuorum(step.queue) ? { ...step, ifEmpty: false, ifUnused: false } : step;
+        if (this.isQuorum(step.queue)) return { ...step, ifEmpty: false, ifUnused: false };
+        // Here and below: of two faults in one method, either may be named.
+        return { ...step, ifUnused: step.ifUnused && !step.ifEmpty };
+      case "bindQueue":
+        return step.arguments["x-match"] === "some" && this.client.queues.get(step.destination)?.exclusive
+          ? undefined
+          : step;
       case "qos":
         // Which of several consumers gets a shared credit is a race.
         if (step.global && line.consumers.size > 1) return undefined;
@@ -56,7 +66,11 @@ export class Comparable {
   /** Takes in what the step did. False if the outcome cannot be compared, which ends the sequence. */
   review(): boolean {
     const dropped = [...this.holdings].flatMap(([line, held]) => (line.isOpen ? [] : held));
-    return this.putBack(dropped);
+    // RabbitMQ's quorum queues deliver to a closing channel's other consumers, and count that.
+    const closing = [...this.holdings.keys()].flatMap((line) => (line.isOpen ? [] : [...line.consumers]));
+    const bounces = ({ queue, taker }: Held): boolean =>
+      this.isQuorum(queue) && closing.some(([tag, consumer]) => consumer.queue === queue && tag !== taker);
+    return !dropped.some(bounces) && this.putBack(dropped);
   }
 
   noteDeliveries(): void {
@@ -158,7 +172,18 @@ export class Comparable {
     if (line.mode === "tx") options.priority = undefined;
     // A copy would race with the dead letter that the original causes.
     if (step.key.endsWith("dead")) options.CC = options.BCC = undefined;
-    return { ...step, options };
+    // A message with a fault of its own goes to an exchange that has none.
+    const isFaulty = options.userId || options.headers?.CC || /\D/.test(`${options.expiration ?? ""}`);
+    // A burst would race with its own dead letters on their way round.
+    const overflowing = queues.filter(
+      ({ arguments: table }) => "x-dead-letter-exchange" in table && canOverflow(table),
+    );
+    return {
+      ...step,
+      options,
+      exchange: isFaulty ? "" : step.exchange,
+      count: overflowing.length > 1 ? 1 : step.count,
+    };
   }
 
   private fitConsume(step: StepOf<"consume">, line: Line): Step | undefined {
