@@ -1,7 +1,7 @@
 // Keeps a sequence to what has one right outcome. Each rule is a listed difference or a race within RabbitMQ itself.
 import type { Client } from "./client.js";
 import type { Held, Line } from "./line.js";
-import type { Step, StepOf, Table } from "./step.js";
+import { connectionOf, type Step, type StepOf, type Table } from "./step.js";
 
 const FOREVER = "600000";
 
@@ -34,8 +34,13 @@ export class Comparable {
       case "deleteQueue":
         // RabbitMQ's quorum queues refuse both conditions.
         if (this.isQuorum(step.queue)) return { ...step, ifEmpty: false, ifUnused: false };
-        // Here and below: of two faults in one method, either may be named.
+        // Here and for a bind: of two faults in one method, either may be named.
         return { ...step, ifUnused: step.ifUnused && !step.ifEmpty };
+      case "unbindQueue": {
+        // Warren refuses another connection's exclusive queue even where there is no such binding.
+        const known = this.client.queues.get(step.destination);
+        return known?.exclusive && connectionOf(known.channel) !== connectionOf(step.channel) ? undefined : step;
+      }
       case "bindQueue":
         return step.arguments["x-match"] === "some" && this.client.queues.get(step.destination)?.exclusive
           ? undefined
