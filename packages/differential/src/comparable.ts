@@ -9,11 +9,19 @@ function canOverflow(table: Table): boolean {
   return "x-max-length" in table || "x-max-length-bytes" in table || table["x-message-ttl"] === 0;
 }
 
+/** Of a message that is over the limit by itself and has a TTL of 0, RabbitMQ says `maxlen` and Warren `expired`. */
+function canOverflowAlone(table: Table): boolean {
+  return table["x-max-length"] === 0 || "x-max-length-bytes" in table;
+}
+
 /** Watches the reference client, and fits each step to the state that it is in. */
 export class Comparable {
   /** For each quorum queue, its messages in order of first delivery, and those of them that were put back. */
   private readonly quorums = new Map<string, { order: string[]; returned: Set<string> }>();
   private holdings = new Map<Line, readonly Held[]>();
+  /** Channels whose uncommitted messages might be routed otherwise by now. */
+  private readonly rerouted = new Set<Line>();
+  private queueNames = "";
 
   constructor(private readonly client: Client) {}
 
@@ -21,6 +29,7 @@ export class Comparable {
   fit(step: Step, line: Line): Step | undefined {
     const everything = (each: Line): Held[] => [...each.unsettled, ...each.uncommitted.map(({ held }) => held)];
     this.holdings = new Map(this.client.openLines.map((each) => [each, everything(each)]));
+    this.noteRerouting(step);
     switch (step.do) {
       case "publish":
         return this.fitPublish(step, line);
@@ -30,6 +39,9 @@ export class Comparable {
         // RabbitMQ refuses this, and Warren does not.
         return this.isQuorum(step.queue) && this.isSingleActive(step.queue) ? undefined : step;
       case "declareQueue":
+        if (step.arguments["x-message-ttl"] === 0 && canOverflowAlone(step.arguments)) {
+          return this.fit({ ...step, arguments: { ...step.arguments, "x-message-ttl": Number(FOREVER) } }, line);
+        }
         return this.fitRedeclare(this.withoutQuorumCycle(step));
       case "deleteQueue":
         // RabbitMQ's quorum queues refuse both conditions.
@@ -60,7 +72,8 @@ export class Comparable {
         return this.putBack(line.unsettled) ? step : undefined;
       case "commit":
       case "rollback":
-        if (step.do === "commit" && !this.isCommitComparable(line)) return { ...step, do: "rollback" };
+        if (step.do === "commit" && (this.rerouted.has(line) || !this.isCommitComparable(line)))
+          return { ...step, do: "rollback" };
         // Outside a transaction these only close the channel, which need not happen so often.
         return line.mode === "tx" || this.client.step % 8 === 0 ? step : undefined;
       default:
@@ -137,6 +150,17 @@ export class Comparable {
     return true;
   }
 
+  /** RabbitMQ routes a transaction's messages as they come, and Warren at the commit. */
+  private noteRerouting(step: Step): void {
+    const names = [...this.client.queues.keys()].join();
+    const reroutes = names !== this.queueNames || /^(bind|unbind|declareExchange|delete)/.test(step.do);
+    this.queueNames = names;
+    for (const line of this.client.openLines) {
+      if (line.uncommittedPublishes === 0) this.rerouted.delete(line);
+      else if (reroutes) this.rerouted.add(line);
+    }
+  }
+
   /** A commit's requeues race with each other, and with its publishes. */
   private isCommitComparable({ uncommitted, uncommittedPublishes }: Line): boolean {
     const requeued = uncommitted.filter(({ requeue }) => requeue).map(({ held }) => held);
@@ -170,7 +194,8 @@ export class Comparable {
     const options = { ...step.options };
     // RabbitMQ expires a message only at the head of its queue, and in a quorum queue only by a timer.
     const couldLinger = hasQuorum || line.mode === "tx" || queues.some(({ ready }) => ready > 0);
-    if (options.expiration === "0" && couldLinger) options.expiration = FOREVER;
+    const couldBeDropped = queues.some((queue) => canOverflowAlone(queue.arguments));
+    if (options.expiration === "0" && (couldLinger || couldBeDropped)) options.expiration = FOREVER;
     // RabbitMQ's quorum queues serve high and normal priority two to one, and Warren strictly.
     if (hasQuorum && options.priority) options.priority = Math.min(options.priority, 4);
     // Whether a waiting consumer takes a message before a more urgent one arrives is a race.
@@ -196,6 +221,8 @@ export class Comparable {
     if (line.globalPrefetch > 0 && (line.consumers.size > 0 || this.isQuorum(step.queue))) return undefined;
     if (this.isQuorum(step.queue) && this.isSingleActive(step.queue)) return { ...step, priority: 0, exclusive: false };
     const rivals = this.consumersOf(step.queue);
+    // RabbitMQ's quorum queues give a no-ack consumer a small prefetch, so its share is a race.
+    if (this.isQuorum(step.queue) && rivals.some((rival) => rival.noAck || step.noAck)) return undefined;
     // The brokers differ in where a consumer rejoins the round after its prefetch was full. Priorities settle that.
     const isLimited = (line.prefetch > 0 && !step.noAck) || line.globalPrefetch > 0;
     let { priority } = step;
