@@ -37,25 +37,27 @@ local function oldestAgeMs(queue)
   return age
 end
 
+-- A line of numbers, since a listing asks for thousands and JSON objects would take most of its time.
 operations.statistics = withQueue(function(queue)
-  local state = queue.state
-  return {
-    ready = Queue.ready(queue),
-    readyBytes = state.readyBytes,
-    unacked = state.held,
-    delayed = state.delayed,
-    retrying = state.waiting,
-    keyBlocked = state.blocked,
-    consumers = state.consumers,
-    paused = state.paused or false,
-    oldestAgeMs = oldestAgeMs(queue),
-    published = state.published,
-    delivered = state.delivered,
-    redelivered = state.redelivered,
-    acked = state.acked,
-    deadLettered = state.deadLettered,
-    deduplicated = state.deduplicated,
-  }
+  local state, ready = queue.state, Queue.ready(queue)
+  return string.format(
+    "%d %d %d %d %d %d %d %d %d %d %d %d %d %d %d",
+    ready,
+    state.readyBytes,
+    state.held,
+    state.delayed,
+    state.waiting,
+    state.blocked,
+    state.consumers,
+    state.published,
+    state.delivered,
+    state.redelivered,
+    state.acked,
+    state.deadLettered,
+    state.deduplicated,
+    state.paused and 1 or 0,
+    ready + state.held + state.waiting > 0 and oldestAgeMs(queue) or -1
+  )
 end)
 
 operations.consumers = withQueue(function(queue, request)

@@ -25,6 +25,30 @@ export interface QueueStatistics {
   readonly deduplicated: number;
 }
 
+export function parseStatistics(line: string): QueueStatistics {
+  const numbers = line.split(" ");
+  let index = 0;
+  const next = (): number => Number(numbers[index++]);
+  const unlessNegative = (value: number): number | undefined => (value < 0 ? undefined : value);
+  return {
+    ready: next(),
+    readyBytes: next(),
+    unacked: next(),
+    delayed: next(),
+    retrying: next(),
+    keyBlocked: next(),
+    consumers: next(),
+    published: next(),
+    delivered: next(),
+    redelivered: next(),
+    acked: next(),
+    deadLettered: next(),
+    deduplicated: next(),
+    paused: next() === 1,
+    oldestAgeMs: unlessNegative(next()),
+  };
+}
+
 export interface StoredConsumer {
   readonly session: string;
   readonly prefetch: number;
@@ -55,7 +79,7 @@ export interface PeekPage {
 
 export type InspectOperations = {
   touch: { request: { queue: string }; result: false | { ready: number; consumers: number } };
-  statistics: { request: { queue: string }; result: false | QueueStatistics };
+  statistics: { request: { queue: string }; result: false | string };
   consumers: {
     request: { queue: string; offset: number; count: number };
     result: false | { consumers?: StoredConsumer[] };

@@ -2,7 +2,13 @@ import { WarrenError } from "../errors.js";
 import type { QueueDefinition } from "../model/definitions.js";
 import type { Horizon, TransferFacts } from "../queues/admin-operations.js";
 import { QueuedMessage } from "../queues/frames.js";
-import type { PeekPage, PeekPosition, QueueStatistics, StoredConsumer } from "../queues/inspect-operations.js";
+import {
+  type PeekPage,
+  type PeekPosition,
+  parseStatistics,
+  type QueueStatistics,
+  type StoredConsumer,
+} from "../queues/inspect-operations.js";
 import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
 import type { Queues } from "./queues.js";
@@ -49,7 +55,8 @@ export class Contents {
 
   /** Exact and current; undefined if the queue is gone. Calls made together are batched. */
   async statistics(queue: QueueDefinition): Promise<QueueStatistics | undefined> {
-    return (await this.partitions.of(queue.id).inspect({ op: "statistics", queue: queue.id })) || undefined;
+    const line = await this.partitions.of(queue.id).inspect({ op: "statistics", queue: queue.id });
+    return line ? parseStatistics(line) : undefined;
   }
 
   /** In order of arrival. Calls made together are batched. */
