@@ -6,7 +6,7 @@ import { measure, type Summary, type Timing } from "./measure.js";
 import { median, sum } from "./statistics.js";
 import { type SubjectName, targetOf } from "./subjects.js";
 import { Trial } from "./trial.js";
-import { residentBytesOf, watchUsage } from "./usage.js";
+import { residentBytesOf } from "./usage.js";
 import { MANY_QUEUES, PLAIN, type Workload } from "./workload.js";
 
 export interface Figure {
@@ -100,9 +100,11 @@ function idle({ scale, seconds, repeats }: ProbeOptions): Promise<Figure[]> {
     await sleep(seconds * 1000);
     // Long enough to take in the periodic work.
     const watchedSeconds = 2 * seconds * repeats;
-    const usage = watchUsage([await redisFigure(broker, "process_id")]);
+    const cpuSeconds = async (): Promise<number> =>
+      (await redisFigure(broker, "used_cpu_sys")) + (await redisFigure(broker, "used_cpu_user"));
+    const before = await cpuSeconds();
     await sleep(watchedSeconds * 1000);
-    const percent = sum(usage().cpuUs) / 1e4 / watchedSeconds;
+    const percent = (100 * ((await cpuSeconds()) - before)) / watchedSeconds;
     return [figure(`Redis CPU with ${spell(queues)} idle queues and ${workers} idle workers`, percent, "% of a core")];
   });
 }
