@@ -42,6 +42,15 @@ export async function withQueue(
   client.disconnect();
 }
 
+/** A job whose lock has lapsed simply comes again. Starting over for that would strand the other jobs in hand. */
+export function onJobError(attempt: Attempt): (error: Error & { code?: unknown }) => void {
+  return (error) => {
+    // BullMQ numbers its refusals about a job, where the errors of a connection have names.
+    if (typeof error.code === "number" || error.message.startsWith("could not renew lock")) attempt.report(error);
+    else attempt.fail(error);
+  };
+}
+
 /** Processes jobs until the attempt ends, and then finishes those in hand. */
 export async function work<Data>(
   { client, queue }: OpenQueue,
@@ -60,7 +69,7 @@ export async function work<Data>(
     maxStalledCount: Number.MAX_SAFE_INTEGER,
     runRetryDelay: 100,
   });
-  worker.on("error", attempt.fail);
+  worker.on("error", onJobError(attempt));
   await aborted(attempt.signal);
   // Closing waits for the worker's own connection, which may never have opened.
   await untilAborted(worker.close(), attempt.signal, 2 * CLOSE_PATIENCE_MS);

@@ -169,6 +169,33 @@ describe.concurrent("running bridges", { timeout: 60_000 }, () => {
     await soon(async () => expect((await waitingIn(drained)).map(({ data }) => data)).toEqual(numbers(50).slice(10)));
   });
 
+  test("a job whose lock has lapsed does not stop the bridge", async ({ expect }) => {
+    await declareQueue(broker, "lapse");
+    const jobs = bullQueue("lapse", other.url);
+    await send("lapse", "in the way");
+    await jobs.add("job", 1, { jobId: "held" });
+    await setBridge(
+      "lapse",
+      "--from-bullmq",
+      "lapse",
+      "--to-queue",
+      "lapse",
+      "--max-waiting",
+      "1",
+      "--redis",
+      other.url,
+    );
+    const workerConnections = async () =>
+      String(await other.nodes[0].command("CLIENT", "LIST")).match(/^id=\d+(?=.* name=bull:bGFwc2U= )/gm);
+    const before = await soon(async () => (await workerConnections()) ?? false);
+    await soon(async () => (await other.nodes[0].command("DEL", "bull:lapse:held:lock")) === 1);
+    await soon(async () => {
+      await broker.vhost().contents.purge("lapse");
+      return (await jobs.getCompletedCount()) === 1;
+    });
+    expect(await workerConnections()).toEqual(before);
+  });
+
   test("no job is lost when a server dies between a publish and telling BullMQ", async ({ expect, onTestFinished }) => {
     const redis = await startRedis();
     onTestFinished(() => redis.stop());

@@ -1,7 +1,7 @@
 import { DelayedError, type Job, WaitingError } from "bullmq";
 import { checkExchange } from "../registry.js";
 import { pause, untilAborted } from "../task.js";
-import { MOST_JOBS_IN_HAND, type OpenQueue, work } from "../worker.js";
+import { MOST_JOBS_IN_HAND, type OpenQueue, onJobError, work } from "../worker.js";
 import { type BridgeContext, Conveyor } from "./conveyor.js";
 import { messageOf } from "./translate.js";
 
@@ -48,10 +48,10 @@ export async function drainBullMq(context: BridgeContext, open: OpenQueue): Prom
     if (fate === "refused") await pause(REFUSAL_PAUSE_MS, attempt.signal);
     // Any other error from a processor would fail the job. One that cannot be put back returns when its lock ends.
     if (fate === "unsent") {
-      await job.moveToWait(token).catch(attempt.fail);
+      await job.moveToWait(token).catch(onJobError(attempt));
       throw new WaitingError();
     }
-    await job.moveToDelayed(Date.now() + OFFER_AGAIN_MS, token).catch(attempt.fail);
+    await job.moveToDelayed(Date.now() + OFFER_AGAIN_MS, token).catch(onJobError(attempt));
     throw new DelayedError();
   });
   const left = await conveyor.run({
