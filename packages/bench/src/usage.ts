@@ -34,7 +34,7 @@ export function withDescendants(roots: readonly number[]): number[] {
 }
 
 /** User and system time, with that of its finished children, such as Redis's log rewrites. */
-export const cpuUsOf = (pid: number): number => sum(statOf(pid).slice(11, 15)) * TICK_US;
+const cpuUsOf = (pid: number): number => sum(statOf(pid).slice(11, 15)) * TICK_US;
 
 export const residentBytesOf = (pid: number): number =>
   Number(/VmRSS:\s*(\d+)/.exec(readProc(pid, "status"))?.[1] ?? 0) * 1024;
