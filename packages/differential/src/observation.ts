@@ -23,7 +23,12 @@ export function describeFailure({ message, classId, methodId }: AmqpFailure): st
 
 export function describeMessage({ fields, properties, content }: Message): object {
   const { deliveryTag: _, consumerTag: __, ...rest } = fields;
-  const deaths = properties.headers?.["x-death"]?.map((death) => ({ ...death, time: typeof death.time }));
+  const deaths = properties.headers?.["x-death"]?.map((death) => ({
+    ...death,
+    time: typeof death.time,
+    // RabbitMQ shuffles these when a blind key repeats an open one.
+    "routing-keys": death["routing-keys"]?.toSorted(),
+  }));
   // Under a dead-letter routing key, neither broker routes by CC, but only Warren removes it.
   const headers = deaths ? { ...properties.headers, "x-death": deaths, CC: undefined } : properties.headers;
   const body = `${content.length}:${createHash("sha1").update(content).digest("hex").slice(0, 6)}`;
