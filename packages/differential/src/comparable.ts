@@ -66,10 +66,12 @@ export class Comparable {
       case "reject": {
         const chosen = line.chosenBy(step);
         const requeues = step.do !== "ack" && step.requeue;
+        // Under a shared limit, RabbitMQ may spend the freed credit before the message is back.
+        if (requeues && line.globalPrefetch > 0) return undefined;
         return chosen.length > 0 && (!requeues || line.mode === "tx" || this.putBack(chosen)) ? step : undefined;
       }
       case "recover":
-        return this.putBack(line.unsettled) ? step : undefined;
+        return line.globalPrefetch === 0 && this.putBack(line.unsettled) ? step : undefined;
       case "commit":
       case "rollback":
         if (step.do === "commit" && (this.rerouted.has(line) || !this.isCommitComparable(line)))
@@ -84,10 +86,12 @@ export class Comparable {
   /** Takes in what the step did. False if the outcome cannot be compared, which ends the sequence. */
   review(): boolean {
     const dropped = [...this.holdings].flatMap(([line, held]) => (line.isOpen ? [] : held));
-    // RabbitMQ's quorum queues deliver to a closing channel's other consumers, and count that.
+    // RabbitMQ's quorum queues deliver to a closing channel's other consumers, and count that. And Warren takes one
+    // consumer's messages back before the other's going deletes an auto-delete queue.
     const closing = [...this.holdings.keys()].flatMap((line) => (line.isOpen ? [] : [...line.consumers]));
     const bounces = ({ queue, taker }: Held): boolean =>
-      this.isQuorum(queue) && closing.some(([tag, consumer]) => consumer.queue === queue && tag !== taker);
+      (this.isQuorum(queue) || this.client.queues.get(queue)?.autoDelete === true) &&
+      closing.some(([tag, consumer]) => consumer.queue === queue && tag !== taker);
     return !dropped.some(bounces) && this.putBack(dropped);
   }
 
