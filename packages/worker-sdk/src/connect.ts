@@ -54,11 +54,9 @@ export async function connect(url?: string, options: ConnectOptions = {}): Promi
   const broker = await Broker.open(url, { name, logger: logger || silentLogger, connectTimeoutMs });
   try {
     const id = `${name}@${hostname()}:${process.pid}/${randomToken(6)}`;
-    return await Connection.open(broker, await broker.vhosts.open(options.vhost ?? "/"), {
-      id,
-      name,
-      publishTimeoutMs,
-    });
+    const vhost = await broker.vhosts.open(options.vhost ?? "/");
+    const identity = { id, name, vhost: vhost.name, connectedAt: Date.now() };
+    return await Connection.open(broker, vhost, identity, publishTimeoutMs);
   } catch (error) {
     await broker.close();
     throw error;

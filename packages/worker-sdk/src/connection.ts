@@ -1,4 +1,4 @@
-import { type Broker, type ConnectionRow, reportClients, VERSION, type Vhost, warnUnlessClosed } from "@warrenmq/core";
+import { type Broker, type ChannelRow, reportClients, type Vhost, warnUnlessClosed } from "@warrenmq/core";
 import { Caller, type CallOptions } from "./calls/caller.js";
 import { answering, type ProcedureHandler, type ServeOptions, serverSettings } from "./calls/server.js";
 import { type Consumer, HANDOVER_MS, QueueConsumer, type Surroundings } from "./consuming/consumer.js";
@@ -20,6 +20,7 @@ import type { InputOf, OutputOf, Schema } from "./contracts/schema.js";
 import { screenFor } from "./contracts/screening.js";
 import { Declarations } from "./declarations.js";
 import { closedError } from "./errors.js";
+import { channelRow, connectionRow, type Identity } from "./listing.js";
 import type { MessageOf } from "./messages/message.js";
 import { PUBLISH_RULES, type PublishOptions, SEND_RULES, type SendOptions } from "./messages/properties.js";
 import { check, checkOptions, FUNCTION, oneOf } from "./options.js";
@@ -37,12 +38,6 @@ function split<Options>(rest: WithOptions<Options, unknown>): [options: Options,
   return [options as Options, handler as never];
 }
 
-export interface Identity {
-  readonly id: string;
-  readonly name: string;
-  readonly publishTimeoutMs: number | undefined;
-}
-
 /** What `connect` returns. One serves a whole process. */
 export class Connection extends Declarations {
   readonly #broker: Broker;
@@ -53,7 +48,8 @@ export class Connection extends Declarations {
   readonly #stopReporting: ReturnType<typeof reportClients>;
   #closing: Promise<void> | undefined;
 
-  private constructor(broker: Broker, vhost: Vhost, { id, name, publishTimeoutMs }: Identity) {
+  private constructor(broker: Broker, vhost: Vhost, identity: Identity, publishTimeoutMs?: number) {
+    const { id } = identity;
     const status = new StatusReporter(broker.logger);
     const consumers = new Set<QueueConsumer>();
     const topology = new Topology(vhost, id, status, (queue) => {
@@ -72,10 +68,9 @@ export class Connection extends Declarations {
       for (const consumer of consumers) consumer.onSessionLost();
       topology.onSessionLost();
     });
-    const connectedAt = Date.now();
     this.#stopReporting = reportClients(broker, {
-      connections: () => [this.#row(name, connectedAt)],
-      channels: () => [],
+      connections: () => [connectionRow(identity, this.#closing !== undefined)],
+      channels: () => [this.#channel(identity)],
       close: (_, reason) => {
         status.report({ type: "closed_by_operator", reason });
         this.close().catch(warnUnlessClosed(broker.logger, "The connection did not close cleanly"));
@@ -84,8 +79,8 @@ export class Connection extends Declarations {
   }
 
   /** For `connect`. */
-  static async open(broker: Broker, vhost: Vhost, identity: Identity): Promise<Connection> {
-    const connection = new Connection(broker, vhost, identity);
+  static async open(broker: Broker, vhost: Vhost, identity: Identity, publishTimeoutMs?: number): Promise<Connection> {
+    const connection = new Connection(broker, vhost, identity, publishTimeoutMs);
     await connection.#stopReporting.ready;
     return connection;
   }
@@ -214,21 +209,12 @@ export class Connection extends Declarations {
     status.report({ type: "closed" });
   }
 
-  #row(name: string, connectedAt: number): ConnectionRow {
-    return {
-      name: this.id,
-      vhost: this.vhost.name,
-      user: "",
-      protocol: "Warren SDK",
-      state: this.#closing === undefined ? "running" : "closing",
-      connected_at: connectedAt,
-      channels: 0,
-      client_properties: {
-        connection_name: name,
-        product: "warrenmq",
-        version: VERSION,
-        platform: `Node.js ${process.version}`,
-      },
-    };
+  #channel(identity: Identity): ChannelRow {
+    const consumers = [...this.#surroundings.consumers];
+    return channelRow(identity, {
+      consumer_count: consumers.filter((consumer) => !consumer.isCancelled).length,
+      messages_unacknowledged: consumers.reduce((sum, { unsettled }) => sum + unsettled, this.#puller.unsettled),
+      messages_unconfirmed: this.#sender.unconfirmed,
+    });
   }
 }

@@ -24,6 +24,8 @@ function errorFor(outcome: Exclude<PublishOutcome, "stored">, exchange: string, 
 
 /** Encodes a connection's messages, whose options are checked already, and turns outcomes into promises. */
 export class Sender {
+  /** How many messages are waiting for their outcome. */
+  unconfirmed = 0;
   private isClosed = false;
 
   constructor(private readonly publisher: Publisher) {}
@@ -56,11 +58,13 @@ export class Sender {
       this.publisher.publish(
         { exchange, routingKey, properties, body: isBorrowed ? Buffer.from(bytes) : bytes },
         (outcome) => {
+          this.unconfirmed--;
           if (outcome === "stored") resolve(ROUTED);
           else if (outcome === "unroutable" && !isMandatory) resolve(UNROUTED);
           else reject(errorFor(outcome, exchange, routingKey));
         },
       );
+      this.unconfirmed++;
     });
   }
 }

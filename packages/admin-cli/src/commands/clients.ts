@@ -23,7 +23,7 @@ export const clientCommands: readonly Command[] = [
   }),
   listing({
     name: "list_channels",
-    summary: "List the channels of all servers",
+    summary: "List the channels of all servers; an SDK client counts as one",
     defaults: ["pid", "user", "consumer_count", "messages_unacknowledged"],
     others: `name connection number node vhost transactional confirm messages_unconfirmed messages_uncommitted
       acks_uncommitted prefetch_count global_prefetch_count`.split(/\s+/),

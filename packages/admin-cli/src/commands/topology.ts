@@ -4,9 +4,21 @@ import { EXIT } from "../failure.js";
 import { parseJsonObject } from "../input.js";
 import { argumentsCell } from "../output/cells.js";
 
+/** Running totals since the queue was declared, each with its name in `message_stats`. */
+const TOTALS: Readonly<Record<string, keyof QueueRow["message_stats"]>> = {
+  messages_published: "publish",
+  messages_delivered: "deliver_get",
+  messages_redelivered: "redeliver",
+  messages_acknowledged: "ack",
+  messages_dead_lettered: "dead_letter",
+  messages_deduplicated: "deduplicate",
+};
+
 /** These need a look at each queue. The other columns come from the definitions alone. */
 const LIVE_COLUMNS: readonly string[] = `state messages_ready messages_unacknowledged messages_delayed messages_retrying
-  messages_key_blocked message_bytes_ready consumers oldest_message_age`.split(/\s+/);
+  messages_key_blocked message_bytes_ready consumers oldest_message_age`
+  .split(/\s+/)
+  .concat(Object.keys(TOTALS));
 
 const ARGUMENTS = option("--arguments <json>", "arguments, as a JSON object", (text) =>
   parseJsonObject(text, "--arguments"),
@@ -43,7 +55,10 @@ async function orEmpty<Row>({ print }: Context, rows: Promise<Row[]>): Promise<R
 
 function queueCells(row: QueueDefinitionRow & Partial<QueueRow>, columns: readonly string[]): object {
   const cells: Record<string, unknown> = {};
-  for (const name of columns) cells[name] = row[name as keyof QueueRow];
+  for (const name of columns) {
+    const total = TOTALS[name];
+    cells[name] = total ? row.message_stats?.[total] : row[name as keyof QueueRow];
+  }
   if ("arguments" in cells) cells.arguments = argumentsCell(row.arguments);
   if (typeof row.oldest_message_age_ms === "number")
     cells.oldest_message_age = Math.floor(row.oldest_message_age_ms / 1000);

@@ -148,7 +148,7 @@ export interface ConnectionRow {
 }
 
 export interface ChannelRow {
-  /** `CONNECTION (NUMBER)`. */
+  /** `CONNECTION (NUMBER)`. An SDK connection is its own only channel, under the same name. */
   readonly name: string;
   readonly connection: string;
   readonly number: number;

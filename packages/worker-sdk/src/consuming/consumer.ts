@@ -56,6 +56,14 @@ export class QueueConsumer implements Consumer {
     private readonly surroundings: Surroundings,
   ) {}
 
+  get isCancelled(): boolean {
+    return this.stopping.signal.aborted;
+  }
+
+  get unsettled(): number {
+    return this.intake?.subscription.unsettled ?? 0;
+  }
+
   async start(): Promise<void> {
     const { consumers } = this.surroundings;
     consumers.add(this);
@@ -74,8 +82,7 @@ export class QueueConsumer implements Consumer {
   }
 
   async resume(): Promise<void> {
-    if (this.stopping.signal.aborted)
-      throw new WarrenError("closed", `The consumer of queue '${this.queue}' was cancelled`);
+    if (this.isCancelled) throw new WarrenError("closed", `The consumer of queue '${this.queue}' was cancelled`);
     this.isPaused = false;
     this.intake?.resume();
     await this.flush();
@@ -134,7 +141,7 @@ export class QueueConsumer implements Consumer {
     const maxAttempts = (): number =>
       (settings.retry ?? vhost.definitions.settingsOf(subscription.queue).retry ?? retry).maxAttempts;
     const intake = new Intake(subscription, { queue, settings, work, status, maxAttempts });
-    if (this.stopping.signal.aborted) return subscription.close();
+    if (this.isCancelled) return subscription.close();
     this.intake = intake;
     // A handler may use the consumer, so the caller must have it first.
     setImmediate(() => (this.isPaused ? intake.pause() : intake.resume()));
@@ -151,7 +158,7 @@ export class QueueConsumer implements Consumer {
         : deletedError(queue),
     );
     await topology.deletionOf(queue);
-    if (this.stopping.signal.aborted) return;
+    if (this.isCancelled) return;
     status.report({ type: "consumer_interrupted", queue, reason: ending.reason });
     const isBack = await persist(
       async () => {

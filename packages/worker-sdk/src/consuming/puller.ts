@@ -10,6 +10,10 @@ export class Puller {
 
   constructor(private readonly surroundings: Surroundings) {}
 
+  get unsettled(): number {
+    return [...this.open].reduce((sum, { unsettled }) => sum + unsettled, 0);
+  }
+
   async get(queue: string, screen: Screen | undefined): Promise<ReceivedMessage | undefined> {
     const { vhost, connection, status } = this.surroundings;
     const subscription = await Subscription.open(vhost, { queue, connection, retry: FALLBACK_RETRY });

@@ -1,0 +1,47 @@
+import { type ChannelRow, type ConnectionRow, VERSION } from "@warrenmq/core";
+
+export interface Identity {
+  readonly id: string;
+  readonly name: string;
+  readonly vhost: string;
+  readonly connectedAt: number;
+}
+
+type Activity = Pick<ChannelRow, "consumer_count" | "messages_unacknowledged" | "messages_unconfirmed">;
+
+/** How a connection shows in `mqctl list_connections`. It has no user, since Redis does the login. */
+export function connectionRow({ id, name, vhost, connectedAt }: Identity, isClosing: boolean): ConnectionRow {
+  return {
+    name: id,
+    vhost,
+    user: "",
+    protocol: "Warren SDK",
+    state: isClosing ? "closing" : "running",
+    connected_at: connectedAt,
+    channels: 1,
+    client_properties: {
+      connection_name: name,
+      product: "warrenmq",
+      version: VERSION,
+      platform: `Node.js ${process.version}`,
+    },
+  };
+}
+
+/** A connection is listed as its own only channel, so that a consumer's `channel_pid` leads somewhere. */
+export function channelRow({ id, vhost }: Identity, activity: Activity): ChannelRow {
+  return {
+    name: id,
+    connection: id,
+    number: 0,
+    vhost,
+    user: "",
+    confirm: true,
+    transactional: false,
+    messages_uncommitted: 0,
+    acks_uncommitted: 0,
+    prefetch_count: 0,
+    global_prefetch_count: 0,
+    ...activity,
+  };
+}
