@@ -1,15 +1,20 @@
 import { createReadStream } from "node:fs";
-import { addAbortSignal, type Readable } from "node:stream";
+import { addAbortSignal } from "node:stream";
 import { InvalidArgumentError } from "commander";
 import { EXIT, Failure } from "./failure.js";
+import type { Streams } from "./output/printer.js";
 
 /** Reads a file, or standard input for "-". */
 export async function readInput(
   path: string,
-  stdin: Readable,
+  stdin: Streams["stdin"],
   maxBytes: number,
   signal?: AbortSignal,
 ): Promise<Buffer> {
+  // At a terminal, waiting for input that was simply forgotten looks like a hang.
+  if (path === "-" && stdin.isTTY) {
+    throw new Failure(EXIT.usage, "An argument is missing: give it, or pipe it to standard input. See --help.");
+  }
   const source = path === "-" ? "standard input" : path;
   const chunks: Buffer[] = [];
   let bytes = 0;

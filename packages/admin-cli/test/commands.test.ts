@@ -7,7 +7,7 @@ import { Subscription } from "@warrenmq/worker-sdk/internal";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { mqctlFor } from "./mqctl.js";
 
-const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
+const MAIN = fileURLToPath(new URL("../dist/bundle/main.js", import.meta.url));
 
 describe.each(deployments)("mqctl on $name", ({ start }) => {
   let redis: Awaited<ReturnType<typeof start>>;

@@ -129,7 +129,11 @@ export const messageCommands: readonly Command[] = [
         body,
       });
       if (outcome === "unroutable") throw new Failure(EXIT.data, "No queue took the message. See: mqctl list_bindings");
-      if (outcome === "rejected") throw new Failure(EXIT.temporary, "A full queue refused the message.");
+      if (outcome === "rejected")
+        throw new Failure(
+          EXIT.temporary,
+          "A full queue refused the message. See: mqctl list_queues name messages features",
+        );
       context.print.result({ routed: true }, "Message published");
     },
   }),

@@ -10,8 +10,6 @@ const PRE_HASHED = option("--pre-hashed-password", "the password is a hash, from
 
 async function passwordOf(context: Context, given: string | undefined): Promise<string> {
   if (given !== undefined) return given;
-  if (context.stdin.isTTY)
-    throw new Failure(EXIT.usage, "Give the password as an argument, or pipe it to standard input.");
   const password = new TextDecoder()
     .decode(await readInput("-", context.stdin, MAX_PASSWORD_BYTES, context.signal))
     .replace(/\r?\n$/, "");
