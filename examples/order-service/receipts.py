@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 
 import pika
 
@@ -17,4 +18,5 @@ with pika.BlockingConnection(pika.URLParameters(os.environ["AMQP_URL"])) as conn
     channel.basic_qos(prefetch_count=100)
     channel.basic_consume("receipts", print_receipt)
     print("ready", flush=True)
-    channel.start_consuming()
+    with suppress(KeyboardInterrupt):
+        channel.start_consuming()

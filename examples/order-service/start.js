@@ -25,7 +25,7 @@ function run(name, program, ...args) {
   return new Promise((resolve, reject) => {
     createInterface({ input: child.stdout }).on("line", (line) => {
       console.log(`${name}: ${line}`);
-      if (line.includes("ready")) resolve(line);
+      if (/\bready\b/.test(line)) resolve(line);
     });
     void ended.then(() => reject(new Error(`${name} ended before it was ready`)));
   });

@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { runMqctl } from "@warrenmq/admin-cli";
 import { eventually, isRunning, killWithParent } from "@warrenmq/testkit";
 
-export const PYTHON = "/usr/bin/python3";
+const PYTHON = "/usr/bin/python3";
 
 export type Program = ReturnType<typeof launch>;
 
