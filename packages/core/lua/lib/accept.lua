@@ -5,6 +5,7 @@
 -- were staged, as { position, key, uses }. `forced` says, by position, which messages a full queue must not refuse.
 -- Result: { missingBody = true } and nothing stored, or { targets = { { gone = true } | { refused? } } }, where
 -- `refused` counts the target's messages from 0.
+local Budget = require("budget")
 local Call = require("call")
 local Dedup = require("dedup")
 local Delays = require("delays")
@@ -66,6 +67,7 @@ local function offer(queue, positions, bodies, request)
   end
   local singly = guarded or hasRepeat or settings.orderedBy
   local envelopes, origins = gather(positions, singly)
+  local sheds = settings.maxLength or settings.maxLengthBytes or settings.messageTtlMs
   local refused, stored = nil, 0
   for index = 1, #envelopes do
     local envelope, position, id = envelopes[index], origins[index], singly and ids and ids[index]
@@ -79,7 +81,11 @@ local function offer(queue, positions, bodies, request)
         ids[index] = nil
       end
     else
-      stored = stored + write(envelope, bodies[position])
+      local count = write(envelope, bodies[position])
+      stored = stored + count
+      if sheds or Envelope.ttl(envelope) then
+        Budget.earn(envelope, count)
+      end
       if id then
         seen[id] = true
       end

@@ -13,6 +13,11 @@ function Budget.spend(envelope)
   Budget.chores = Budget.chores - 1 - math.floor(#envelope / BYTES_PER_CHORE)
 end
 
+-- A call may remove as much as it adds, or length limits and TTLs would fall behind a fast publisher.
+function Budget.earn(envelope, count)
+  Budget.chores = Budget.chores + count + math.floor(#envelope / BYTES_PER_CHORE)
+end
+
 -- How many messages to read next, when `wanted` remain.
 function Budget.page(wanted)
   return math.min(wanted or PAGE, PAGE, Budget.chores)

@@ -12,16 +12,19 @@ local MOST_TAKERS = 128
 -- Up to this many messages are dealt one by one. More go out in equal runs, since each read has a price.
 local MOST_DEALT_SINGLY = 100
 local MOST_INLINE_BYTES = 32768
+local MOST_READ_BYTES = 2097152
 
 local function hasBudget()
   return Budget.deliveries > 0 and Budget.deliveryBytes > 0
 end
 
--- Sizes are not known before a read, so the backlog's average stands in for them.
+-- Sizes are not known before a read, so the backlog's average stands in for them. Its largest envelope bounds
+-- what a wrong guess can cost.
 local function fitting(queue, subscription)
   local average = queue.state.readyBytes / Queue.ready(queue)
   local bytes = average > MOST_INLINE_BYTES and average * Handover.EXTERNAL_WEIGHT or average
-  return math.ceil(math.min(subscription.room, Budget.deliveryBytes) / (bytes + Handover.OVERHEAD_BYTES))
+  local likely = math.min(subscription.room, Budget.deliveryBytes) / (bytes + Handover.OVERHEAD_BYTES)
+  return math.ceil(math.min(likely, MOST_READ_BYTES / queue.state.largest))
 end
 
 -- Deals to `takers` for one round, or for as many as it takes if they are all there are.

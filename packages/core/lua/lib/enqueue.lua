@@ -28,6 +28,9 @@ function Enqueue.writer(queue)
   local enqueuedAt = state.clock
   local idPattern = string.format("%d-*", enqueuedAt)
   local lastPriority, lane, key
+  if Queue.ready(queue) + state.held + state.waiting == 0 then
+    state.largest = 0
+  end
 
   return function(envelope, staged, due)
     local flags, priority, size = unpackBytes(">xBBI4", envelope)
@@ -49,6 +52,9 @@ function Enqueue.writer(queue)
       local id = redis.call("XADD", key, idPattern, "m", envelope)
       lane.fresh = lane.fresh + (count or 1)
       state.readyBytes = state.readyBytes + size
+      if #envelope > state.largest * (count or 1) then
+        state.largest = math.ceil(#envelope / (count or 1))
+      end
       if flags == 0 or count then
         lane.packed = lane.packed + (count or 0)
         return count or 1

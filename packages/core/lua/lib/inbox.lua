@@ -20,6 +20,11 @@ function Inbox.isReachable(session)
   return listening[session]
 end
 
+-- A frozen process still looks as if it were listening.
+function Inbox.writeOff(session)
+  listening[session] = false
+end
+
 -- The frame that this call is filling for the subscription.
 function Inbox.frameFor(subscription)
   local frame = open[subscription.id]

@@ -25,6 +25,7 @@ local COUNTERS = {
   "delayed",
   "locked",
   "large",
+  "largest",
   "consumers",
   "published",
   "delivered",

@@ -3,6 +3,7 @@
 -- The group's cursor cannot skip, so an entry that has to wait is read like any other and handed to the reserved
 -- consumer "blocked". `locks` maps a key to the ref that holds it. `keyOf` maps that ref back to its key, and a
 -- waiting ref to its member in `blocked`, a sorted set whose members order by key and then by arrival.
+local Budget = require("budget")
 local Keys = require("keys")
 local Lanes = require("lanes")
 local Properties = require("properties")
@@ -50,6 +51,7 @@ function Ordering.admit(queue, lane, entries)
       append(line, "0", member)
       append(keyOf, ref, member)
       waitingIds[#waitingIds + 1] = entry[1]
+      Budget.deliveryBytes = Budget.deliveryBytes - #entry[2][2]
     else
       admitted[#admitted + 1] = entry
       if key then

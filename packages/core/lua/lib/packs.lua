@@ -8,6 +8,7 @@
 -- Anything but an ack needs an entry for each message. The pack is then unpacked into the loose lane, and its members
 -- are ordinary messages from there on, under the refs that they always had. A stream takes ids only in order, so older
 -- open packs are unpacked first.
+local Budget = require("budget")
 local Keys = require("keys")
 local Lanes = require("lanes")
 local Pack = require("pack")
@@ -18,7 +19,8 @@ local Packs = {}
 local GROUP = Lanes.GROUP
 local band, bnot = bit.band, bit.bnot
 -- Bounds the work of unpacking them all.
-local MOST_OPEN = 128
+local MOST_OPEN = 96
+local CHORES_PER_PACK = 8
 
 local function recordsKey(queue)
   return Keys.part(queue, "packs")
@@ -55,6 +57,7 @@ local function unpackOne(queue, lane, id)
   local pack = Packs.read(queue, lane, id)
   local record, loose = Packs.record(queue, id, pack), Lanes.open(queue, Lanes.LOOSE)
   local key = Lanes.key(queue, loose)
+  Budget.chores = Budget.chores - CHORES_PER_PACK
   local function add(mask)
     local ids = {}
     for index, member in ipairs(Pack.members(mask)) do

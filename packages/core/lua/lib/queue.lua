@@ -76,12 +76,10 @@ end
 
 local function save(queue)
   local state = queue.state
-  local fields = { "state", cmsgpack.pack(state) }
+  redis.call("HSET", queue.key, "state", cmsgpack.pack(state))
   for id, subscription in pairs(queue.subscriptions) do
-    fields[#fields + 1] = "s:" .. id
-    fields[#fields + 1] = cmsgpack.pack(subscription)
+    redis.call("HSET", queue.key, "s:" .. id, cmsgpack.pack(subscription))
   end
-  redis.call("HSET", queue.key, unpack(fields))
   if state.dueAt == queue.savedDueAt then
     return
   elseif state.dueAt then

@@ -1,4 +1,5 @@
 -- Ends subscriptions that have held a delivery for longer than the consumer timeout.
+local Budget = require("budget")
 local Inbox = require("inbox")
 local Keys = require("keys")
 local Lanes = require("lanes")
@@ -55,7 +56,7 @@ end
 
 function Timeouts.enforce(queue)
   local state = queue.state
-  if state.timeoutCheckAt and state.timeoutCheckAt <= now then
+  if state.timeoutCheckAt and state.timeoutCheckAt <= now and Budget.chores > 0 then
     check(queue)
   end
   if state.timeoutCheckAt then

@@ -1,4 +1,5 @@
 -- The line in which a queue's consumers with free credit wait: by priority, then by who has waited longest.
+local Budget = require("budget")
 local Inbox = require("inbox")
 local Keys = require("keys")
 
@@ -64,6 +65,7 @@ function Turns.next(queue, count)
     elseif Inbox.isReachable(subscription.session) and Turns.credit(queue, subscription) > 0 then
       takers[#takers + 1] = subscription
     else
+      Budget.deliveries = Budget.deliveries - 2
       leave(queue, subscription)
     end
   end

@@ -27,6 +27,9 @@ function operations.subscribe(request)
   local queue = Flow.open(request.queue)
   if not queue then
     return { status = "no_queue" }
+  elseif request.subscription == "" or Call.session == "" then
+    -- The caller lost its session while this request was waiting to be sent.
+    return { status = "no_subscription" }
   end
   local state = queue.state
   local isShared = state.consumers > 0 or queue.settings.singleActiveConsumer

@@ -4,6 +4,7 @@
 local Budget = require("budget")
 local Call = require("call")
 local Flow = require("flow")
+local Inbox = require("inbox")
 local Keys = require("keys")
 local Lifecycle = require("lifecycle")
 local Subscriptions = require("subscriptions")
@@ -51,6 +52,7 @@ end
 
 -- Returns the deliveries of a session that has ended, and deletes its exclusive queues.
 function operations.evict(request)
+  Inbox.writeOff(request.session)
   local holdings = redis.call("SRANDMEMBER", Keys.tenancy(request.session), QUEUES_PER_CALL)
   for _, holding in ipairs(holdings) do
     local queueId, subscriptionId = Tenancy.parse(holding)
@@ -59,7 +61,7 @@ function operations.evict(request)
     if subscription then
       Subscriptions.finish(queue, subscription, "died")
       Flow.advance(queue)
-    elseif queue and not subscriptionId then
+    elseif queue and not subscriptionId and queue.state.owner == request.session then
       Lifecycle.delete(queue, true)
     end
     Tenancy.remove(request.session, queueId, subscriptionId)

@@ -30,6 +30,7 @@ const POLL_WHILE_DEAF_MS = 200;
 const POLL_MS = 30_000;
 
 function weigh(request: Request): number {
+  if (request.op === "pending") return 500;
   return request.op === "settle" ? 10 + request.ackCount + 5 * request.others.length : 20;
 }
 
@@ -52,9 +53,12 @@ export class Inbox {
 
   /** Starts the process's session and listens, unless that is done. */
   async open(): Promise<void> {
-    const sessionId = await this.session.start();
-    if (this.sessionId !== sessionId) this.listen(sessionId);
-    await this.channel?.ready;
+    // The session can be lost at either wait.
+    do {
+      const sessionId = await this.session.start();
+      if (this.sessionId !== sessionId) this.listen(sessionId);
+      await this.channel?.ready;
+    } while (this.sessionId === undefined);
   }
 
   register(subscriptionId: string, receiver: Receiver): void {

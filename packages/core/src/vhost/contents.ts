@@ -122,7 +122,7 @@ export class Contents {
   async remove(name: string, ref: string): Promise<void> {
     const { definition, partition } = await this.queues.locate(name);
     const missing = new WarrenError("not_found", `no message '${ref}' in queue '${name}'`);
-    if (!/^(\d{1,16}-\d{1,16}(@\d{1,3}|@p)?|d[0-9a-f]{14})$/.test(ref)) throw missing;
+    if (!/^([1-9]\d{0,14}-(0|[1-9]\d{0,8})(@\d{1,3}|@p)?|d[0-9a-f]{14})$/.test(ref)) throw missing;
     const { status } = await partition.administer({ op: "remove", queue: definition.id, ref });
     if (status === "no_queue") throw await this.queues.gone(definition);
     if (status === "no_message") throw missing;

@@ -37,6 +37,11 @@ export class Ledger {
     return Math.ceil(Math.max(this.acks.length / ACKS_PER_CALL, this.others.length / OTHERS_PER_CALL));
   }
 
+  /** Whether settlements other than acks are waiting to be taken. */
+  get hasVerdicts(): boolean {
+    return this.others.length > 0;
+  }
+
   hold(deliveries: readonly QueuedMessage[]): void {
     if (deliveries.length === 0) return;
     const claim: Claim = { deliveries, unsettled: deliveries.length };

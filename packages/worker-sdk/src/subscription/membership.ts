@@ -137,7 +137,8 @@ export class Membership implements Receiver {
         sent = this.state === "in_step" ? this.ledger.take() : { acks: [], others: [] };
         this.freed = 0;
         this.hasNews = false;
-        const prefetch = Math.min(this.prefetch, LARGEST_PREFETCH);
+        // Fresh messages must not overtake those that the next call hands back.
+        const prefetch = this.ledger.hasVerdicts ? 0 : Math.min(this.prefetch, LARGEST_PREFETCH);
         return { op: "settle", ...this.address(), ...encodeSettled(sent), prefetch, freed, isolated };
       });
       if (this.accept(id, result)) sent = undefined;

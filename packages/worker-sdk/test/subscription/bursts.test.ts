@@ -110,6 +110,13 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     expect(contents).toEqual([range(10), [99], []]);
   });
 
+  test("has no member with an outsize ref", async () => {
+    const queue = await openQueue(broker);
+    await queue.sendAll(range(10));
+    const removal = broker.vhost().contents.remove(queue.name, "1-9999999999999999@p");
+    await expect(removal).rejects.toMatchObject({ code: "not_found" });
+  });
+
   test("keeps an error that holds half a surrogate pair", async () => {
     const { queue, letters } = await withDeadLetters({});
     await queue.sendAll(range(10));

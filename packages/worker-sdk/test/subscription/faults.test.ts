@@ -25,7 +25,7 @@ describe("when the link is cut after a request and before its reply", () => {
   });
   afterAll(() => redis.stop());
 
-  test.each([1, 100])("a batch of %i is stored once, and its lost deliveries come again", async (count) => {
+  test.each([1, 100, 3000])("a batch of %i is stored once, and its lost deliveries come again", async (count) => {
     const queue = await openQueue(await open(redis));
     const consumer = await queue.consume({ autoAck: true });
     await Promise.all([cutAt('"targets"'), queue.sendAll(range(count))]);
@@ -140,6 +140,23 @@ describe("on one node", () => {
     await Promise.all(range(20_000).map((number) => queue.send(number, { headers })));
     await expect.poll(() => consumer.received.length, soon).toBe(20_000);
     expect(consumer.numbers()).toEqual(range(20_000));
+  });
+
+  test("a queue goes on after thousands of its consumers vanish at once", async () => {
+    const broker = await open(redis, { role: "tool" });
+    const crowd = await Broker.open(redis.url, { role: "tool" });
+    const queue = await openQueue(broker);
+    await Promise.all(range(4200).map(() => attach(crowd, queue.definition).consume()));
+    await crowd.close();
+    await queue.sendAll(range(500));
+    expect(await queue.statistics()).toMatchObject({ ready: 500 });
+    await broker.vhost().queues.delete(queue.name);
+  });
+
+  test("a length limit keeps up with a fast publisher of large messages, with no upkeep running", async () => {
+    const queue = await openQueue(await open(redis, { role: "tool" }), { "x-max-length": 100 });
+    await Promise.all(range(2000).map((number) => queue.send(number, {}, 4096)));
+    expect(await queue.statistics()).toMatchObject({ ready: 100 });
   });
 
   test("a process that was taken for dead cannot settle what it lost, and consumes again", async () => {
