@@ -1,6 +1,6 @@
 import { Admin, Broker, DEFAULT_URL } from "@warrenmq/core";
 import type { Command, Context } from "./command.js";
-import { EXIT, exitCodeOf, Failure } from "./failure.js";
+import { adviceFor, EXIT, exitCodeOf, Failure } from "./failure.js";
 import { Printer, type PrintOptions, type Streams } from "./output/printer.js";
 
 const DEFAULT_TIMEOUT_SECONDS = 60;
@@ -65,7 +65,7 @@ export async function execute(
     await Promise.race([command.run(context, ...args), timedOut]);
     return 0;
   } catch (error) {
-    print.error((error as Error).message);
+    print.error((error as Error).message, adviceFor(error, command.usage.replace(/ .*/, "")));
     return exitCodeOf(error, command.exitCodes);
   } finally {
     clearTimeout(timer);

@@ -1,4 +1,4 @@
-import { type ErrorCode, UnknownUserError, WarrenError } from "@warrenmq/core";
+import { type ErrorCode, hasCode, UnknownUserError, WarrenError } from "@warrenmq/core";
 
 /** The sysexits.h codes, which rabbitmqctl uses too. */
 export const EXIT = {
@@ -33,6 +33,14 @@ export class Failure extends Error {
   ) {
     super(message);
   }
+}
+
+/** Core's errors are worded for every client. This is the next step for someone at mqctl. */
+export function adviceFor(error: unknown, commandName: string): string | undefined {
+  if (error instanceof UnknownUserError) return "See: mqctl list_users";
+  if (hasCode(error, "not_found")) return "Check the name, and the vhost (-p). The list_ commands show what exists.";
+  if (hasCode(error, "invalid_argument")) return `See: mqctl help ${commandName}`;
+  return undefined;
 }
 
 export function exitCodeOf(error: unknown, overrides: ExitCodes = {}): number {

@@ -1,4 +1,4 @@
-import { DEFAULT_URL } from "@warrenmq/core";
+import { DEFAULT_URL, VERSION } from "@warrenmq/core";
 import { CommanderError, InvalidArgumentError, Option, Command as Program } from "commander";
 import { ERLANG_ONLY } from "./commands/erlang-only.js";
 import { COMMANDS } from "./commands/index.js";
@@ -20,6 +20,7 @@ function seconds(text: string): number {
 function createProgram(streams: Streams): Program {
   return new Program("mqctl")
     .description("Administers Warren. It talks straight to Redis, so no server needs to run.")
+    .version(VERSION, "--version", "print mqctl's version")
     .option("--url <url>", `any node of Warren's Redis (default: WARREN_URL, then ${DEFAULT_URL})`)
     .option("-p, --vhost <vhost>", 'the virtual host (default: "/")')
     .option("-q, --quiet", "print no banners or progress")

@@ -65,6 +65,7 @@ export { randomToken } from "./random.js";
 export { slotOf } from "./redis/slots.js";
 export type { Alarm, Durability, NodeReport } from "./redis/store.js";
 export { addressOf, parseRedisUrl, type Target } from "./redis/url.js";
+export { TopicMatcher } from "./routing/topic.js";
 export { compilePattern } from "./rules/pattern.js";
 export { queueTypeOf } from "./rules/queue-arguments.js";
 export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";

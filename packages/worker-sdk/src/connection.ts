@@ -34,7 +34,7 @@ type WithOptions<Options, Run> = [handler: Run] | [options: Options, handler: Ru
 
 function split<Options>(rest: WithOptions<Options, unknown>): [options: Options, handler: never] {
   const [options, handler] = rest.length === 1 ? [{}, rest[0]] : rest;
-  check("the handler", handler, FUNCTION);
+  check("the handler, which comes last,", handler, FUNCTION);
   return [options as Options, handler as never];
 }
 

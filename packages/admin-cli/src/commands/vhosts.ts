@@ -94,7 +94,8 @@ export const policyCommands: readonly Command[] = [
   command<{ priority: number; applyTo: string }>({
     usage: "set_policy <name> <pattern> <json>",
     summary: "Apply settings to the queues or exchanges whose names match, at once",
-    details: `Example: mqctl set_policy retries '^orders\\.' '{"retry-max-attempts": 5}' --apply-to queues`,
+    details: `The keys are those of the queue arguments without "x-", such as max-length, message-ttl and ordered-by.
+Example: mqctl set_policy retries '^orders\\.' '{"retry-max-attempts": 5}' --apply-to queues`,
     options: [
       option("--priority <n>", "of the policies that match, only the highest applies", integer()).default(0),
       option("--apply-to <kind>", "all, queues, classic_queues, quorum_queues or exchanges").default("all"),

@@ -61,8 +61,8 @@ export class Printer {
     this.streams.stderr.write(`Warning: ${printable(text)}\n`);
   }
 
-  error(text: string): void {
-    this.streams.stderr.write(`Error:\n${printable(text)}\n`);
+  error(text: string, advice?: string): void {
+    this.streams.stderr.write(`Error:\n${printable(text)}\n${advice ? `${advice}\n` : ""}`);
   }
 
   progress(text: string): void {

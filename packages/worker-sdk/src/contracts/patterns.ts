@@ -1,4 +1,5 @@
 // Which of a contract's keys a topic pattern takes: once for the compiler, and once to choose schemas at run time.
+import { EMPTY_TABLE, TopicMatcher } from "@warrenmq/core";
 
 type Words<Text extends string> = Text extends `${infer Word}.${infer Rest}` ? [Word, ...Words<Rest>] : [Text];
 
@@ -27,16 +28,7 @@ export type KeysMatching<Pattern extends string, Key> = Key extends string
   : never;
 
 export function matchesPattern(pattern: string, key: string): boolean {
-  const words = key.split(".");
-  // Whether the pattern so far can take exactly the first `count` words.
-  let takes = [true, ...words.map(() => false)];
-  for (const part of pattern.split(".")) {
-    const before = takes;
-    takes = before.map((_, count) =>
-      part === "#"
-        ? before.slice(0, count + 1).includes(true)
-        : before[count - 1] === true && (part === "*" || part === words[count - 1]),
-    );
-  }
-  return takes[words.length] === true;
+  const matcher = new TopicMatcher();
+  matcher.add({ source: "", destinationType: "queue", destination: "", routingKey: pattern, arguments: EMPTY_TABLE });
+  return matcher.match(key).queues.length > 0;
 }

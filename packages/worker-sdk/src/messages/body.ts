@@ -22,6 +22,8 @@ export function encodeBody(body: unknown): Buffer {
   } catch (error) {
     throw invalid(`the body cannot be written as JSON: ${reasonOf(error)}`);
   }
+  // NaN, Infinity and an invalid Date would silently become null.
+  if (json === "null" && body !== null) throw invalid(`the body cannot be written as JSON: ${String(body)}`);
   if (json !== undefined && json !== "{}") return Buffer.from(json);
   // A Map, or a promise that was not awaited, would silently become an empty object.
   const kind = Object.prototype.toString.call(body).slice("[object ".length, -1);
