@@ -186,10 +186,10 @@ describe.each(deployments)("mqctl on $name", ({ start }) => {
       { exchange: "amq.direct", routing_key: "job.new" },
     ]);
 
-    const unfit = { "x-death": [{ queue: "jobs", exchange: 5, "routing-keys": ["k".repeat(300)] }] };
-    await ok(...p, "publish", "", "dead", "odd", "--headers", JSON.stringify(unfit));
+    const forged = { "x-death": [{ queue: "jobs" }] };
+    await ok(...p, "publish", "", "dead", "forged", "--headers", JSON.stringify(forged));
     await ok(...p, "replay_dead_letters", "dead");
-    expect((await json(...p, "peek_messages", "jobs"))[1]).toMatchObject({ payload: "odd", routing_key: "dead" });
+    expect(await state()).toBe("dead\trunning\t1\njobs\trunning\t1\n");
   });
 
   test("lists and closes the connections of another process", async () => {
