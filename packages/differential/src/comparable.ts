@@ -1,7 +1,7 @@
 // Keeps a sequence to what has one right outcome. Each rule is a listed difference or a race within RabbitMQ itself.
 import type { Client } from "./client.js";
 import type { Held, Line } from "./line.js";
-import { connectionOf, type Step, type StepOf, type Table } from "./step.js";
+import type { Step, StepOf, Table } from "./step.js";
 
 const FOREVER = "600000";
 
@@ -48,11 +48,6 @@ export class Comparable {
         if (this.isQuorum(step.queue)) return { ...step, ifEmpty: false, ifUnused: false };
         // Here and for a bind: of two faults in one method, either may be named.
         return { ...step, ifUnused: step.ifUnused && !step.ifEmpty };
-      case "unbindQueue": {
-        // Warren refuses another connection's exclusive queue even where there is no such binding.
-        const known = this.client.queues.get(step.destination);
-        return known?.exclusive && connectionOf(known.channel) !== connectionOf(step.channel) ? undefined : step;
-      }
       case "bindQueue":
         return step.arguments["x-match"] === "some" && this.client.queues.get(step.destination)?.exclusive
           ? undefined
@@ -68,6 +63,11 @@ export class Comparable {
         const requeues = step.do !== "ack" && step.requeue;
         // Under a shared limit, RabbitMQ may spend the freed credit before the message is back.
         if (requeues && line.globalPrefetch > 0) return undefined;
+        // Warren also dead-letters one consumer's messages at a time.
+        const isMixed = chosen.some((held) =>
+          chosen.some(({ queue, taker }) => queue === held.queue && taker !== held.taker),
+        );
+        if (step.do === "nack" && !requeues && isMixed) return undefined;
         return chosen.length > 0 && (!requeues || line.mode === "tx" || this.putBack(chosen)) ? step : undefined;
       }
       case "recover":

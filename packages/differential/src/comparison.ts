@@ -7,6 +7,9 @@ import type { Step } from "./step.js";
 const AGREE_WITHIN_MS = 3000;
 const LONGEST_PAUSE_MS = 100;
 
+/** RabbitMQ can deliver to a channel that it has closed, and crashes a channel whose queue has changed its type. */
+const REFERENCE_FAULT = /Frame on unknown channel|541 \(INTERNAL-ERROR\)/;
+
 /** Steps that change no queue, unless they close their channel. */
 const QUIET: ReadonlySet<Step["do"]> = new Set([
   "declareExchange",
@@ -58,8 +61,7 @@ export async function compare(brokers: Brokers, steps: readonly Step[], pauseMs:
       const looksAtQueues = !QUIET.has(step.do) || !line.isOpen;
       if (looksAtQueues && pauseMs > 0) await sleep(pauseMs);
       const [rabbitmq, warren] = await converge(clients, looksAtQueues);
-      // RabbitMQ can send a delivery to a channel that it has just closed, which amqplib does not survive.
-      if (rabbitmq.includes("Frame on unknown channel")) return { played, isCutShort: true };
+      if (REFERENCE_FAULT.test(rabbitmq)) return { played, isCutShort: true };
       if (rabbitmq !== warren) {
         return { played, isCutShort: false, disagreement: { rabbitmq: short(rabbitmq), warren: short(warren) } };
       }

@@ -64,6 +64,14 @@ export function routingSuite(site, { publish, exchange, bound, take, exists }) {
     expect([await site.drain(near), await site.drain(far)]).toEqual([["1", "2"], ["1"]]);
   });
 
+  test("unbinding another connection's exclusive queue is refused only if it is bound", async () => {
+    const [owner, other] = [await site.channel(), await site.channel()];
+    const { queue } = await owner.assertQueue("", { exclusive: true });
+    await other.unbindQueue(queue, "amq.direct", "k");
+    await owner.bindQueue(queue, "amq.direct", "k");
+    await expect(other.unbindQueue(queue, "amq.direct", "k")).rejects.toMatchObject({ code: 405 });
+  });
+
   test("an internal exchange refuses publishers", async () => {
     const [internal, channel] = [await exchange("fanout", { internal: true }), await site.channel()];
     channel.publish(internal, "", Buffer.from("1"));
