@@ -4,6 +4,7 @@ import { describeActor } from "./cast.js";
 import type { Redis } from "./faults/fault.js";
 import { keysOf } from "./faults/nodes.js";
 import type { Findings } from "./ledger/checker.js";
+import { now } from "./ledger/journal.js";
 import { MEGABYTE, residentBytes } from "./memory.js";
 import { deleteQueues } from "./queues.js";
 import { Rig, type RigOptions } from "./rig.js";
@@ -38,8 +39,9 @@ export function runSoak(options: SoakOptions): Promise<SoakResult> {
     ];
 
     const samples = new Map<string, number[]>();
-    for (let sample = 0; sample < SAMPLES; sample++) {
-      await sleep((options.minutes * 60_000) / SAMPLES);
+    const startedAt = now();
+    for (let sample = 1; sample <= SAMPLES; sample++) {
+      await sleep(Math.max(0, startedAt + (options.minutes * 60_000 * sample) / SAMPLES - now()));
       for (const [name, bytes] of await measure(rig)) samples.set(name, [...(samples.get(name) ?? []), bytes]);
     }
     const memory = new Map([...samples].map(([name, series]) => [name, quarterMedians(series)]));
