@@ -83,7 +83,7 @@ export class Cast {
 
     let errors = "";
     child.stderr?.on("data", (chunk) => {
-      errors = (errors + chunk).slice(-2000);
+      errors = (errors + chunk).slice(0, 2000);
     });
     child.on("message", (latest: Progress) => {
       actor.progress = latest;

@@ -230,6 +230,17 @@ describe("listening", () => {
     await eventually(async () => expect(await node.command("PUBSUB", "SHARDNUMSUB", "shared")).toEqual(["shared", 0]));
   });
 
+  test("stays subscribed, as Redis sees it, while it replaces a silent connection", async () => {
+    const { events, handle } = hear(await connect(redis.url), "present");
+    await handle.ready;
+    const subscribers = async () => (await node.command("PUBSUB", "SHARDNUMSUB", "present"))[1];
+    // The count is asked first, so it is answered before the new connection has subscribed.
+    await node.command("CLIENT", "PAUSE", 4000, "ALL");
+    expect(await subscribers()).toBe(1);
+    await eventually(() => expect(events).toEqual(["listening", "lost", "listening"]));
+    await eventually(async () => expect(await subscribers()).toBe(1));
+  });
+
   test("is ready when refused, and subscribes once allowed", async () => {
     await node.command("ACL", "SETUSER", "deaf", "on", ">pw", "~*", "+@all", "resetchannels");
     const { events, handle } = hear(await connect(`redis://deaf:pw@${node.address}`), "guarded");

@@ -29,6 +29,7 @@ export class Connection {
   /** Watchdog ticks since anything was received. */
   silentTicks = 0;
   private isOpen = false;
+  private isLingering = false;
   private bytesRead = 0;
   private bytesUnsent = 0;
   private failOpening: (failure: LinkError) => void = () => {};
@@ -102,12 +103,24 @@ export class Connection {
     return this.end(new LinkError(`Redis at ${this.address} ${reason}`, { refused }));
   }
 
+  /** Ends the connection for its users, but leaves the socket open until `hangUp`, so that Redis sees no change. */
+  abandon(reason: string): void {
+    this.isLingering = true;
+    const failure = this.drop(reason);
+    this.client.stream.removeAllListeners("data").resume();
+    for (const { command } of this.client.commandQueue.toArray()) command.reject(failure);
+  }
+
+  hangUp(): void {
+    if (this.client.stream) this.client.stream.destroy();
+    else this.client.disconnect();
+  }
+
   private end(failure: LinkError): LinkError {
     if (this.failure) return this.failure;
     this.failure = failure;
     this.failOpening(failure);
-    if (this.client.stream) this.client.stream.destroy();
-    else this.client.disconnect();
+    if (!this.isLingering) this.hangUp();
     this.onEnd?.();
     return failure;
   }

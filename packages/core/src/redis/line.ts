@@ -7,6 +7,7 @@ const SUSPECT_TICKS = ticksIn(1000);
 const FIRST_PATIENCE_TICKS = ticksIn(2000);
 const MAX_PATIENCE_TICKS = ticksIn(60_000);
 const CALM_TICKS = ticksIn(2000);
+const MAX_LINGER_TICKS = ticksIn(60_000);
 
 /**
  * A place for one connection to a node, opened on demand and again after it ends.
@@ -21,6 +22,8 @@ export class Line<T> {
   private opening: Promise<T> | undefined;
   private patienceTicks = FIRST_PATIENCE_TICKS;
   private calmTicks = 0;
+  private abandoned: Connection[] = [];
+  private lingerTicks = 0;
   private closedBecause: string | undefined;
 
   constructor(
@@ -28,6 +31,8 @@ export class Line<T> {
     private readonly access: Access,
     private readonly prepare: (connection: Connection) => Promise<T>,
     private readonly onEnd?: (ended: T) => void,
+    /** Keep a silent connection's socket open until its successor is at work. */
+    private readonly lingers = false,
   ) {}
 
   open(): Promise<T> {
@@ -41,18 +46,36 @@ export class Line<T> {
   tick(): "well" | "suspect" | "dropped" {
     const { connection } = this;
     connection?.tick();
+    const isSucceeded = this.current !== undefined && !connection?.isBusy;
+    if (this.abandoned.length > 0 && (isSucceeded || ++this.lingerTicks > MAX_LINGER_TICKS)) this.hangUpAbandoned();
     const stalledTicks = connection?.stalledTicks ?? 0;
     this.calmTicks = stalledTicks > 1 ? 0 : this.calmTicks + 1;
     if (this.calmTicks >= CALM_TICKS) this.patienceTicks = FIRST_PATIENCE_TICKS;
     if (stalledTicks < this.patienceTicks) return stalledTicks < SUSPECT_TICKS ? "well" : "suspect";
     this.patienceTicks = Math.min(this.patienceTicks * 2, MAX_PATIENCE_TICKS);
-    connection?.drop("does not answer");
+    this.dropSilent();
     return "dropped";
+  }
+
+  dropSilent(): void {
+    const { connection } = this;
+    if (connection && this.lingers && this.current) {
+      this.abandoned.push(connection);
+      connection.abandon("does not answer");
+    } else {
+      connection?.drop("does not answer");
+    }
   }
 
   close(reason: string): void {
     this.closedBecause = reason;
+    this.hangUpAbandoned();
     this.connection?.drop(reason);
+  }
+
+  private hangUpAbandoned(): void {
+    for (const connection of this.abandoned.splice(0)) connection.hangUp();
+    this.lingerTicks = 0;
   }
 
   private async dial(): Promise<T> {

@@ -78,6 +78,8 @@ export class Primary {
       around.access,
       (connection) => Subscriber.open(connection, around),
       around.onChannelsLost,
+      // A subscription is also a sign of life. Ending it because Redis is slow would get this process taken for dead.
+      true,
     );
     this.lines = [this.plain, this.durable, this.subscriber];
   }
@@ -131,8 +133,8 @@ export class Primary {
     const states = this.lines.map((line) => line.tick());
     if (states.includes("dropped")) {
       // What silenced one connection has likely cut the idle ones too. Finding out would take as long again.
-      for (const { connection } of this.lines) {
-        if (connection && !connection.isBusy && connection.silentTicks > 1) connection.drop("does not answer");
+      for (const line of this.lines) {
+        if (line.connection && !line.connection.isBusy && line.connection.silentTicks > 1) line.dropSilent();
       }
     }
     this.subscriber.current?.tick();
