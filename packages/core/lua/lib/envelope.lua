@@ -1,5 +1,5 @@
 -- Reads the stored form of a message, which src/message/envelope.ts writes.
-local Envelope = { EXTERNAL = 1, TTL = 2, DELAY = 4 }
+local Envelope = { EXTERNAL = 1, TTL = 2, DELAY = 4, DIED = 8 }
 
 local FIXED_BYTES = 7
 local band, unpackBytes, byte = bit.band, struct.unpack, string.byte
@@ -11,6 +11,10 @@ end
 
 function Envelope.isExternal(envelope)
   return band(byte(envelope, 2), Envelope.EXTERNAL) ~= 0
+end
+
+function Envelope.hasDied(envelope)
+  return band(byte(envelope, 2), Envelope.DIED) ~= 0
 end
 
 function Envelope.ttl(envelope)

@@ -75,24 +75,33 @@ function Lanes.packOf(memberId)
   return time .. "-" .. math.floor(sequence / IDS_PER_PACK), sequence % IDS_PER_PACK
 end
 
-local function oldestReturned(queue, lane)
-  return redis.call("XPENDING", Lanes.key(queue, lane), GROUP, "-", "+", "1", "returned")[1][1]
+local function oldestPending(queue, lane, holder, last)
+  local pending = redis.call("XPENDING", Lanes.key(queue, lane), GROUP, "-", last or "+", "1", holder)[1]
+  return pending and pending[1]
 end
 
--- The lane that has the next returned messages of `lane`'s priority, if any, and the id at which to stop taking them.
+-- The lane that has the holder's next messages of `lane`'s priority, and the id, if any, at which to stop taking them.
 -- The loose lane and lane 0 share one order.
-function Lanes.nextReturned(queue, lane)
+function Lanes.nextPending(queue, lane, holder)
   local main = lane.priority == LOOSE and Lanes.find(queue, 0)
-  if not main or main.returned == 0 then
-    return lane.returned > 0 and lane or nil
-  elseif lane.returned == 0 then
-    return main
+  local mainId = main and oldestPending(queue, main, holder)
+  if not mainId then
+    return lane
   end
-  local mainId, packId = oldestReturned(queue, main), Lanes.packOf(oldestReturned(queue, lane))
-  if redis.call("XPENDING", Lanes.key(queue, main), GROUP, "-", packId, "1", "returned")[1] then
+  local looseId = oldestPending(queue, lane, holder)
+  local packId = looseId and Lanes.packOf(looseId)
+  if not packId or oldestPending(queue, main, holder, packId) then
     return main, packId
   end
   return lane, Lanes.memberId(mainId, 0)
+end
+
+-- As `nextPending` for returned messages, or nil if there are none.
+function Lanes.nextReturned(queue, lane)
+  if lane.priority == LOOSE and Lanes.find(queue, 0).returned > 0 then
+    return Lanes.nextPending(queue, lane, "returned")
+  end
+  return lane.returned > 0 and lane or nil
 end
 
 -- Deletes delivered entries. They are usually the oldest in the stream, where one trim does for all of them.

@@ -68,7 +68,8 @@ local function drain(queue, subscription)
   end
   for _, lane in ipairs(queue.state.lanes) do
     repeat
-      local messages = Browse.list(queue, lane, subscription.id, Budget.page(subscription.held))
+      local source, last = Lanes.nextPending(queue, lane, subscription.id)
+      local messages = Browse.list(queue, source, subscription.id, Budget.page(subscription.held), last)
       for _, message in ipairs(messages) do
         Returns.reclaim(queue, message, subscription)
       end

@@ -5,6 +5,7 @@ local Browse = require("browse")
 local Budget = require("budget")
 local Call = require("call")
 local Delays = require("delays")
+local Envelope = require("envelope")
 local Flow = require("flow")
 local Keys = require("keys")
 local Lifecycle = require("lifecycle")
@@ -89,7 +90,7 @@ operations.remove = withQueue(function(queue, request)
   Flow.advance(queue)
 end)
 
--- Sends up to `count` ready messages to the outbox, addressed by `facts`.
+-- Sends up to `count` ready messages to the outbox, addressed by `facts`. A replay counts only the dead letters.
 operations.transfer = withQueue(function(queue, request)
   local horizon, count = request.horizon or Purge.horizon(queue), 0
   while count < request.count and Budget.chores > 0 do
@@ -99,8 +100,10 @@ operations.transfer = withQueue(function(queue, request)
     end
     for _, message in ipairs(messages) do
       Outbox.transfer(queue, message, request.facts)
+      if not request.facts.replay or Envelope.hasDied(message.envelope) then
+        count = count + 1
+      end
     end
-    count = count + #messages
   end
   return { count = count, horizon = horizon }
 end)

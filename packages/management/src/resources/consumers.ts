@@ -4,7 +4,7 @@ import type { Context } from "../context.js";
 import type { Routes } from "../http/routes.js";
 
 export function consumerJson({ vhost, queue_name, channel_pid, ...consumer }: ConsumerRow): Api.Consumer {
-  // An AMQP channel is named `CONNECTION (NUMBER)`; an SDK connection has no channels.
+  // An AMQP channel is named `CONNECTION (NUMBER)`; an SDK connection is its own channel 0.
   const [, connection_name = channel_pid, number = 0] = /^(.*) \((\d+)\)$/.exec(channel_pid) ?? [];
   return {
     ...consumer,

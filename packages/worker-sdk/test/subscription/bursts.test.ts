@@ -105,7 +105,7 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     for (const delivery of received) subscription.settle(delivery, { verdict: "reject" });
     await subscription.close();
     await expect.poll(dead.statistics, soon).toMatchObject({ ready: 11 });
-    await broker.vhost().contents.replay(dead.name);
+    expect(await broker.vhost().contents.replay(dead.name)).toBe(10);
     const contents = await Promise.all([queue, dead, other].map(async ({ peek }) => (await peek()).map(numberOf)));
     expect(contents).toEqual([range(10), [99], []]);
   });
@@ -115,6 +115,15 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     await queue.sendAll(range(10));
     const removal = broker.vhost().contents.remove(queue.name, "1-9999999999999999@p");
     await expect(removal).rejects.toMatchObject({ code: "not_found" });
+  });
+
+  test("dies after an older single message when their consumer closes", async () => {
+    const { queue, letters } = await withDeadLetters({ "x-queue-type": "quorum", "x-delivery-limit": 0 });
+    await queue.send(0);
+    await queue.sendAll(range(12, 1));
+    await queue.send(13);
+    await (await queue.consume()).subscription.close();
+    await expect.poll(letters.numbers, soon).toEqual(range(14));
   });
 
   test("keeps an error that holds half a surrogate pair", async () => {
