@@ -43,6 +43,22 @@ describe.each(deployments)("definitions shared by processes on $name", ({ start 
     expect(new Set(declared.flat().map(({ definition }) => definition.id)).size).toBe(50);
   });
 
+  test("a bind that races the deletion of its queue or exchange leaves no binding behind", async () => {
+    const [one, two, three] = brokers.map((broker) => broker.vhost());
+    for (const round of range(30)) {
+      const name = `race${round}`;
+      await Promise.all([one.queues.declare({ name }), one.exchanges.declare({ name, type: "direct" })]);
+      await Promise.all([two.refresh(), three.refresh()]);
+      await Promise.allSettled([
+        round % 2 ? one.exchanges.delete(name) : one.queues.delete(name),
+        two.bindings.add({ source: name, destination: name, routingKey: "a" }),
+        three.refresh().then(() => three.bindings.add({ source: name, destination: name, routingKey: "b" })),
+      ]);
+      await one.refresh();
+      expect(one.definitions.bindings().filter(({ source }) => source === name)).toEqual([]);
+    }
+  });
+
   test("a publish reaches the queue that has replaced a deleted one", async () => {
     const [one, other] = brokers.map((broker) => broker.vhost());
     await other.queues.declare({ name: "reborn" });

@@ -1,24 +1,50 @@
 #!lua flags=allow-oom
--- Applies changes to a catalog if it is still at the version that they were worked out from.
+-- Applies changes to a catalog, unless something that they were worked out from has changed since.
 --
 -- KEYS: the catalog's hash of entries, its log.
--- ARGV: the expected counter and token, the new token, the changes as JSON ([field, value] sets, [field] deletes),
---       and the channel on which to announce them, or "".
--- Reply: "committed", also for a repeat, or "conflict".
+-- ARGV: the counter and token of the version that was read; the new token; the changes as JSON ([field, value] sets,
+--       [field] deletes); what was read and what is touched, as JSON lists of tags, where reading "*" conflicts with
+--       any commit; and the channel on which to announce the commit, or "".
+-- Reply: "conflict", or the commits from the version that was read up to this one, as { counter, token, changes }.
 local entries, log = KEYS[1], KEYS[2]
-local counter, token, newToken, changes, channel = tonumber(ARGV[1]), ARGV[2], ARGV[3], ARGV[4], ARGV[5]
+local counter, token, newToken, changes, read, touched, channel = unpack(ARGV)
 
 local LOG_LENGTH = 1000
+local MOST_OVERTAKING = 100
 
-local currentToken = redis.call("HGET", entries, "token") or ""
+local head = redis.call("HMGET", entries, "counter", "token")
+local currentCounter, currentToken = tonumber(head[1]) or 0, head[2] or ""
+local commits = {}
+
 if currentToken ~= token then
-  local successor = redis.call("XRANGE", log, counter + 1, counter + 1)[1]
-  if not successor or successor[2][2] ~= newToken then
+  local rows = redis.call("XRANGE", log, counter, "+", "COUNT", MOST_OVERTAKING)
+  local first = counter == "0" and 1 or 2
+  if not rows[1] or (first == 2 and rows[1][2][2] ~= token) or (first == 1 and rows[1][1] ~= "1-0") then
     return "conflict"
   end
-  -- A repeat writes too, or the WAIT behind it would cover nothing.
-  redis.call("HSET", entries, "token", currentToken)
-  return "committed"
+  local wasRead = {}
+  for _, tag in ipairs(cjson.decode(read)) do
+    wasRead[tag] = true
+  end
+  for index = first, #rows do
+    local fields = rows[index][2]
+    commits[#commits + 1] = { string.match(rows[index][1], "^%d+"), fields[2], fields[4] }
+    if fields[2] == newToken then
+      -- A repeat writes too, or the WAIT behind it would cover nothing.
+      redis.call("HSET", entries, "token", currentToken)
+      return commits
+    elseif wasRead["*"] then
+      return "conflict"
+    end
+    for _, tag in ipairs(cjson.decode(fields[6])) do
+      if wasRead[tag] then
+        return "conflict"
+      end
+    end
+  end
+  if rows[#rows][2][2] ~= currentToken then
+    return "conflict"
+  end
 end
 
 for _, change in ipairs(cjson.decode(changes)) do
@@ -28,20 +54,12 @@ for _, change in ipairs(cjson.decode(changes)) do
     redis.call("HDEL", entries, change[1])
   end
 end
-redis.call("HSET", entries, "counter", counter + 1, "token", newToken)
-redis.call(
-  "XADD",
-  log,
-  "MAXLEN",
-  "~",
-  LOG_LENGTH,
-  string.format("%d-0", counter + 1),
-  "token",
-  newToken,
-  "changes",
-  changes
-)
+local newCounter = string.format("%d", currentCounter + 1)
+redis.call("HSET", entries, "counter", newCounter, "token", newToken)
+local fields = { "token", newToken, "changes", changes, "touched", touched }
+redis.call("XADD", log, "MAXLEN", "~", LOG_LENGTH, newCounter .. "-0", unpack(fields))
 if channel ~= "" then
   redis.call("SPUBLISH", channel, "")
 end
-return "committed"
+commits[#commits + 1] = { newCounter, newToken, changes }
+return commits

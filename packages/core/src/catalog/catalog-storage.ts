@@ -2,7 +2,7 @@
 import { catalogCommitScript, catalogReadScript } from "../generated/scripts.js";
 import type { CatalogKeys } from "../keys.js";
 import type { Store } from "../redis/store.js";
-import { type Change, type Sections, sectionOf } from "./draft.js";
+import { type Change, type Draft, type Sections, sectionOf } from "./draft.js";
 
 /** A failover can reuse a counter, so each version has a random token too. */
 export interface Version {
@@ -33,6 +33,13 @@ function decodeVersion(counter: unknown, token: unknown): Version {
   return { counter: Number(String(counter)), token: String(token) };
 }
 
+function decodeCommit([counter, token, changes]: Buffer[]): Commit {
+  return {
+    version: decodeVersion(counter, token),
+    changes: (JSON.parse(String(changes)) as StoredChange[]).map(decodeChange),
+  };
+}
+
 export class CatalogStorage {
   constructor(
     private readonly store: Store,
@@ -42,10 +49,7 @@ export class CatalogStorage {
   async since(version: Version, timeoutMs?: number): Promise<News> {
     const [kind, first, ...rest] = await this.read([version.counter, version.token], timeoutMs);
     if (String(kind) === "reload") return { reloadFrom: decodeVersion(first, rest[0]) };
-    const commits = (rest as Buffer[][]).map(([counter, token, changes]) => ({
-      version: decodeVersion(counter, token),
-      changes: (JSON.parse(String(changes)) as StoredChange[]).map(decodeChange),
-    }));
+    const commits = (rest as Buffer[][]).map(decodeCommit);
     return { commits, more: first === 1 };
   }
 
@@ -67,16 +71,16 @@ export class CatalogStorage {
     return sections;
   }
 
-  /** The commit as other processes will read it, or undefined if the catalog is no longer at `base`. */
-  async commit(base: Version, token: string, changes: readonly Change[]): Promise<Commit | undefined> {
+  /** The commits that lead from `base` up to and including the draft's, or undefined if it conflicts with one. */
+  async commit(base: Version, token: string, draft: Draft): Promise<Commit[] | undefined> {
     const { entries, log, channel = "" } = this.keys;
-    const stored = changes.map(encodeChange);
-    const args = [base.counter, base.token, token, JSON.stringify(stored), channel];
-    const reply = await this.store.run(entries, { durable: true }, (link) =>
-      link.evaluate(catalogCommitScript, [entries, log], args),
+    const lists = [draft.changes.map(encodeChange), [...draft.read], [...draft.touched]].map((list) =>
+      JSON.stringify(list),
     );
-    if (String(reply) !== "committed") return undefined;
-    return { version: { counter: base.counter + 1, token }, changes: stored.map(decodeChange) };
+    const reply = await this.store.run(entries, { durable: true }, (link) =>
+      link.evaluate(catalogCommitScript, [entries, log], [base.counter, base.token, token, ...lists, channel]),
+    );
+    return Array.isArray(reply) ? reply.map(decodeCommit) : undefined;
   }
 
   async destroy(): Promise<void> {

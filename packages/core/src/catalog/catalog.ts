@@ -45,6 +45,8 @@ export class Catalog {
   constructor(
     private readonly store: Store,
     private readonly keys: CatalogKeys,
+    /** Lets a commit follow others that touched nothing it read. Edits must then read only through their draft. */
+    private readonly mergesCommits: boolean = false,
   ) {
     this.storage = new CatalogStorage(store, keys);
   }
@@ -135,9 +137,13 @@ export class Catalog {
         if (this.version === base) return outcomes;
         continue;
       }
-      const commit = await this.storage.commit(base, randomToken(), draft.changes);
-      if (commit) {
-        if (this.version === base) this.apply(commit);
+      if (!this.mergesCommits) draft.readEverything();
+      const commits = await this.storage.commit(base, randomToken(), draft);
+      if (commits) {
+        // The copy may have moved on meanwhile, to one of these or past them.
+        const known = commits.findIndex(({ version }) => version.token === this.version.token);
+        if (this.version !== base && known < 0) await this.catchUp();
+        else for (const commit of commits.slice(known + 1)) this.apply(commit);
         return outcomes;
       }
       if (conflicts > 0) await sleep(Math.random() * Math.min(2 ** conflicts, LONGEST_CONFLICT_PAUSE_MS));

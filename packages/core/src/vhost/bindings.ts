@@ -2,7 +2,7 @@ import { checkShortString } from "../message/envelope.js";
 import type { Binding, ExchangeDefinition } from "../model/definitions.js";
 import { bindingIdentity, checkBinding } from "../rules/exchange-arguments.js";
 import { EMPTY_TABLE } from "../wire/field-table.js";
-import type { Definitions } from "./definitions.js";
+import { type Definitions, stageBinding } from "./definitions.js";
 import { checkNotDefault, checkOwner, cleanName } from "./guards.js";
 import {
   BINDINGS,
@@ -46,7 +46,7 @@ export class Bindings {
       checkOwner(definitions, target, connection);
       checkBinding(fromRecord<ExchangeDefinition>(source), binding);
       if (draft.get(BINDINGS, key)) return false;
-      draft.set(BINDINGS, key, toRecord(binding));
+      stageBinding(draft, key, toRecord(binding), true);
       return true;
     });
   }

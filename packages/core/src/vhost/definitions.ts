@@ -25,6 +25,12 @@ function endsOf(binding: BindingRecord): End[] {
   return [`source:${binding.source}`, `${binding.destinationType}:${binding.destination}`];
 }
 
+/** Adds the binding to the draft, or with `isPresent` false takes it out. */
+export function stageBinding(draft: Draft, key: string, binding: BindingRecord, isPresent: boolean): void {
+  for (const end of endsOf(binding)) draft.touchGroup(end);
+  draft.set(BINDINGS, key, isPresent ? binding : undefined);
+}
+
 /** A vhost's catalog, decoded and compiled for routing. It follows the catalog's copy change by change. */
 export class Definitions {
   readonly exchanges = new Map<string, ExchangeDefinition>();
@@ -69,6 +75,7 @@ export class Definitions {
 
   /** The draft's bindings with that end, by key. */
   *bindingsAt(draft: Draft, end: End): Generator<[string, BindingRecord]> {
+    draft.readGroup(end);
     const committed = this.bindingKeysByEnd.get(end);
     for (const key of committed ?? []) {
       const binding = draft.get<BindingRecord>(BINDINGS, key);

@@ -11,7 +11,7 @@ import type { FieldTable } from "../wire/field.js";
 import { EMPTY_TABLE } from "../wire/field-table.js";
 import type { Definitions } from "./definitions.js";
 import { checkNotReserved, checkOwner, cleanName, lockedError } from "./guards.js";
-import { QUEUES, toRecord } from "./records.js";
+import { QUEUES, toRecord, VHOST } from "./records.js";
 import { removeQueue } from "./removal.js";
 import type { VhostRules } from "./vhost-rules.js";
 
@@ -186,8 +186,8 @@ export class Queues {
     });
     const refusal = await definitions.catalog.update((draft) => {
       if (draft.get(QUEUES, wanted.name)) return "taken";
-      if (!definitions.exists) return definitions.missingVhost();
-      const error = pastLimit ? undefined : this.rules.refusalOfNew(wanted, draft.size(QUEUES));
+      if (!draft.get(VHOST, "exists")) return definitions.missingVhost();
+      const error = pastLimit ? undefined : this.rules.refusalOfNew(wanted, () => draft.size(QUEUES));
       if (!error) draft.set(QUEUES, wanted.name, toRecord(definition));
       return error;
     });

@@ -1,7 +1,7 @@
 // Takes definitions out of a draft, with all that cannot outlive them.
 import type { Draft } from "../catalog/draft.js";
-import type { Definitions, End } from "./definitions.js";
-import { BINDINGS, type BindingRecord, EXCHANGES, type ExchangeRecord, QUEUES, type QueueRecord } from "./records.js";
+import { type Definitions, type End, stageBinding } from "./definitions.js";
+import { type BindingRecord, EXCHANGES, type ExchangeRecord, QUEUES, type QueueRecord } from "./records.js";
 
 export function hasBindings(definitions: Definitions, draft: Draft, exchange: string): boolean {
   return !definitions.bindingsAt(draft, `source:${exchange}`).next().done;
@@ -9,7 +9,7 @@ export function hasBindings(definitions: Definitions, draft: Draft, exchange: st
 
 /** An auto-delete exchange goes with its last binding. */
 export function removeBindings(definitions: Definitions, draft: Draft, bindings: [string, BindingRecord][]): void {
-  for (const [key] of bindings) draft.delete(BINDINGS, key);
+  for (const [key, binding] of bindings) stageBinding(draft, key, binding, false);
   for (const source of new Set(bindings.map(([, binding]) => binding.source))) {
     if (draft.get<ExchangeRecord>(EXCHANGES, source)?.autoDelete && !hasBindings(definitions, draft, source)) {
       removeExchange(definitions, draft, source);

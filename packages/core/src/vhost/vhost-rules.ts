@@ -36,9 +36,9 @@ export class VhostRules {
     return withDefaultType(queue, this.record?.defaultQueueType, existing);
   }
 
-  refusalOfNew(queue: Wanted, queueCount: number): WarrenError | undefined {
+  refusalOfNew(queue: Wanted, countQueues: () => number): WarrenError | undefined {
     const limit = this.record?.limits?.["max-queues"] ?? -1;
-    if (limit < 0 || queueCount < limit) return undefined;
+    if (limit < 0 || countQueues() < limit) return undefined;
     const detail = `cannot declare queue '${queue.name}': queue limit in vhost '${this.vhost}' (${limit}) is reached`;
     return new WarrenError("precondition_failed", detail);
   }

@@ -44,7 +44,7 @@ export class Vhost {
     readonly name: string,
     { store, system, partitions, session, replies, logger, emptyOutbox }: Services,
   ) {
-    this.definitions = new Definitions(name, new Catalog(store, vhostCatalogKeys(name)));
+    this.definitions = new Definitions(name, new Catalog(store, vhostCatalogKeys(name), true));
     this.exchanges = new Exchanges(this.definitions);
     this.queues = new Queues(this.definitions, partitions, session, new VhostRules(system, name));
     this.bindings = new Bindings(this.definitions);
