@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Cast, describeActor } from "./cast.js";
 import type { Fault, Redis } from "./faults/fault.js";
 import { NETWORK_FAULTS } from "./faults/network.js";
-import { settled } from "./faults/nodes.js";
+import { hasFailedOver, lineageOf, settled } from "./faults/nodes.js";
 import { PROCESS_FAULTS } from "./faults/processes.js";
 import { REDIS_FAULTS } from "./faults/redis.js";
 import { WORK_QUEUES } from "./flows.js";
@@ -44,10 +44,15 @@ export function runLedger(options: LedgerOptions): Promise<LedgerResult> {
   return Rig.run(options, async (rig) => {
     const { redis, cast, disk } = rig;
     const episodes: Episode[] = [];
+    const unplanned: Episode[] = [];
     const resumptions: { fault: string; afterMs: number }[] = [];
     let round: Fault[] = [];
     let isStuck = (await awaitResumption(cast)) >= RESUME_PATIENCE_MS;
     let lineage = await lineageOf(redis);
+    if (hasFailedOver(rig.firstLineage, lineage)) {
+      options.log(`${redis.kind}: failed over by itself while starting`);
+      unplanned.push({ name: "a failover while starting", from: 0, to: now(), failedOver: true, victims: [] });
+    }
 
     while (!isStuck && (episodes.length < options.faults || cast.confirmed < options.messages)) {
       if (round.length === 0) round = random.shuffle(faultsFor(redis.kind, options.only));
@@ -67,7 +72,7 @@ export function runLedger(options: LedgerOptions): Promise<LedgerResult> {
       // Asked of Redis rather than of the fault, since a busy machine brings failovers of its own.
       const lineageBefore = lineage;
       lineage = await lineageOf(redis);
-      episode.failedOver = [...lineageBefore].some((primary) => !lineage.has(primary));
+      episode.failedOver = hasFailedOver(lineageBefore, lineage);
 
       resumptions.push({ fault: fault.name, afterMs });
       const note = episode.failedOver ? ", failed over" : "";
@@ -76,12 +81,8 @@ export function runLedger(options: LedgerOptions): Promise<LedgerResult> {
       );
       for (const incident of cast.incidents.slice(incidentsBefore)) options.log(`  ${incident}`);
     }
-    return { findings: await rig.audit(episodes), incidents: cast.incidents, resumptions };
+    return { findings: await rig.audit([...unplanned, ...episodes]), incidents: cast.incidents, resumptions };
   });
-}
-
-async function lineageOf(redis: Redis): Promise<Set<string>> {
-  return new Set((await redis.primaries()).map((node) => node.address));
 }
 
 /** Messages that were already on their way prove nothing, so only those published from now on count. */

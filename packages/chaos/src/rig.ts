@@ -7,6 +7,7 @@ import type { Part } from "./actors/part.js";
 import { checkTicks, countJobs, startBullMqTraffic } from "./bullmq.js";
 import { Cast } from "./cast.js";
 import type { Redis } from "./faults/fault.js";
+import { type Lineage, lineageOf } from "./faults/nodes.js";
 import { BRIDGE_QUEUES } from "./flows.js";
 import { check, type Episode, type Evidence, type Findings } from "./ledger/checker.js";
 import { now } from "./ledger/journal.js";
@@ -43,6 +44,8 @@ export class Rig {
     readonly redis: Redis,
     readonly cast: Cast,
     readonly disk: SlowDisk,
+    /** From before any traffic. */
+    readonly firstLineage: Lineage,
   ) {}
 
   static async run<T>(options: RigOptions, use: (rig: Rig) => Promise<T>): Promise<T> {
@@ -56,7 +59,7 @@ export class Rig {
       if (options.unsafe)
         await withBroker(redis.url, (broker) => broker.setDurability({ strict: false, minReplicas: undefined }));
       cast = new Cast(redis.url, directory, options.seed);
-      const rig = new Rig(redis, cast, disk);
+      const rig = new Rig(redis, cast, disk, await lineageOf(redis));
       await rig.startTraffic(options);
       return await use(rig);
     } finally {

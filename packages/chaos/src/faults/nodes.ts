@@ -45,6 +45,21 @@ export async function writable(redis: Redis, candidates: readonly RedisNode[], a
   }, MENDING);
 }
 
+/** For each primary, the replication id that it followed before its promotion. All zeros after a restart. */
+export type Lineage = ReadonlyMap<RedisNode, string>;
+
+export async function lineageOf(redis: Redis): Promise<Lineage> {
+  const read = async (node: RedisNode) => [node, (await node.info("replication")).master_replid2 ?? ""] as const;
+  return new Map(await Promise.all((await redis.primaries()).map(read)));
+}
+
+export function hasFailedOver(before: Lineage, after: Lineage): boolean {
+  return [...before].some(([node, followed]) => {
+    const follows = after.get(node);
+    return follows === undefined || (follows !== followed && /[^0]/.test(follows));
+  });
+}
+
 /** Promotes a replica without the primary's consent. */
 export async function forceFailover(redis: Redis, replica: RedisNode): Promise<void> {
   if (redis.kind === "cluster") await replica.command("CLUSTER", "FAILOVER", "FORCE");
