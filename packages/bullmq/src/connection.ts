@@ -115,14 +115,40 @@ export async function connect(broker: Broker, otherUrl: string | undefined, sign
  * Warren's own writes, Sentinel needs one at least, because a primary that it has replaced may still take writes.
  */
 export async function awaitReplicas(broker: Broker, client: Client, key: string): Promise<void> {
-  const node =
-    client instanceof Cluster
-      ? client.nodes("all").find(({ options }) => `${options.host}:${options.port}` === client.slots[slotOf(key)]?.[0])
-      : client;
-  if (!node) throw new Error("the Redis Cluster is changing its primaries");
+  const node = nodeOf(client, key);
   const floor = node.options.sentinels && broker.store.durability.minReplicas !== 0 ? 1 : 0;
   const replicas = Math.max((await node.info("replication")).match(IN_SYNC_REPLICA)?.length ?? 0, floor);
   if (replicas > 0 && (await node.wait(replicas, REPLICA_TIMEOUT_MS)) < replicas) {
     throw new Error(`BullMQ's Redis has not copied the jobs to ${replicas} replica(s): check its replicas`);
   }
+}
+
+function nodeOf(client: Client, key: string): Redis {
+  const node =
+    client instanceof Cluster
+      ? client.nodes("all").find(({ options }) => `${options.host}:${options.port}` === client.slots[slotOf(key)]?.[0])
+      : client;
+  if (!node) throw new Error("the Redis Cluster is changing its primaries");
+  return node;
+}
+
+const historyOf = (info: unknown): string | undefined => /^master_replid:(\w+)/m.exec(String(info))?.[1];
+
+/**
+ * For a client of Warren's own Redis: runs `write`, and resolves once that is as safe as a confirmed message. The
+ * store waits for the replicas, and an unchanged replication id shows that it waited on the primary that was written to.
+ */
+export async function writeSafely(
+  broker: Broker,
+  client: Client,
+  key: string,
+  write: () => Promise<unknown>,
+): Promise<void> {
+  const history = historyOf(await nodeOf(client, key).info("replication"));
+  await write();
+  const [info] = await broker.store.run(key, { durable: true }, (link) =>
+    // WAIT covers only what precedes a write on its own connection.
+    Promise.all([link.command("INFO", ["replication"]), link.command("SET", [key, "", "PX", 1000])]),
+  );
+  if (historyOf(info) !== history) throw new Error("Redis changed its primary while jobs were being added");
 }

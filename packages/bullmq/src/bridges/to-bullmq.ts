@@ -1,6 +1,6 @@
 import { describeResource } from "@warrenmq/core";
 import { type Delivery, Subscription } from "@warrenmq/worker-sdk/internal";
-import { awaitReplicas } from "../connection.js";
+import { awaitReplicas, writeSafely } from "../connection.js";
 import { untilAborted } from "../task.js";
 import type { OpenQueue } from "../worker.js";
 import { type BridgeContext, Conveyor } from "./conveyor.js";
@@ -54,8 +54,10 @@ export async function feedBullMq(context: BridgeContext, { client, queue }: Open
     countWaiting: () => queue.getJobCountByTypes("waiting", "prioritized"),
     async carry(batch) {
       const jobs = batch.flatMap(toJob);
-      if (jobs.length > 0) await queue.addBulk(jobs);
-      await awaitReplicas(broker, client, queue.toKey("wait"));
+      const key = queue.toKey("warren-barrier");
+      const add = async (): Promise<unknown> => jobs.length > 0 && queue.addBulk(jobs);
+      if (bridge.redis === undefined) await untilAborted(writeSafely(broker, client, key, add), attempt.signal);
+      else await add().then(() => awaitReplicas(broker, client, key));
       for (const delivery of batch) {
         subscription.ack(delivery);
         heldBytes -= delivery.bodySize;
