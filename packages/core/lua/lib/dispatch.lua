@@ -53,12 +53,8 @@ local function deal(queue, takers, quota, oneRound)
       idle = idle + 1
     end
   end
-  for position, subscription in ipairs(takers) do
-    if position <= lastServed then
-      Turns.sendToBack(queue, subscription)
-    else
-      Turns.update(queue, subscription)
-    end
+  for position = 1, lastServed do
+    Turns.sendToBack(queue, takers[position])
   end
 end
 

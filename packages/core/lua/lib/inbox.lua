@@ -10,8 +10,8 @@ local caller = ARGV[1]
 local listening = {}
 local frames, open = {}, {}
 
--- Joining envelopes costs a pass over their bytes, which pays off only for small ones.
-local JOIN_BELOW_BYTES = 640
+-- Joining envelopes costs several passes over their bytes, which pays off only for small ones.
+local JOIN_BELOW_BYTES = 1024
 
 function Inbox.isReachable(session)
   if listening[session] == nil then
@@ -49,11 +49,17 @@ function Inbox.flush()
   for _, frame in ipairs(frames) do
     local head, parts = frame.head, frame.parts
     head.refs = table.concat(frame.refs, ",")
+    local isJoined = head.cost < #parts * JOIN_BELOW_BYTES
+    head.parts = isJoined and 1 or #parts
     parts[1] = cjson.encode(head) .. "\n"
-    if frame.session ~= caller then
-      redis.call("SPUBLISH", Keys.inboxChannel(frame.session), table.concat(parts))
+    parts = isJoined and { table.concat(parts) } or parts
+    if frame.session == caller then
+      own[#own + 1] = parts
     else
-      own[#own + 1] = head.cost < #parts * JOIN_BELOW_BYTES and { table.concat(parts) } or parts
+      local channel = Keys.inboxChannel(frame.session)
+      for index = 1, #parts do
+        redis.call("SPUBLISH", channel, parts[index])
+      end
     end
   end
   return own

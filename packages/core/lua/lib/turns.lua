@@ -1,4 +1,4 @@
--- The line in which a queue's consumers with free credit wait: by priority, then by who has waited longest.
+-- The line in which a queue's consumers wait: by priority, then by who has waited longest.
 local Budget = require("budget")
 local Inbox = require("inbox")
 local Keys = require("keys")
@@ -34,27 +34,31 @@ local function leave(queue, subscription)
   end
 end
 
--- Puts the subscription in line if it has credit, and takes it out if it has none.
+local function join(queue, subscription)
+  local state = queue.state
+  state.serial = state.serial + 1
+  subscription.turn = string.format(PLACE_FORMAT, state.serial) .. subscription.id
+  redis.call("ZADD", Keys.part(queue, "turns"), 0 - subscription.priority, subscription.turn)
+end
+
+-- Puts the subscription in line if it has credit. As in RabbitMQ, one that runs out keeps its place until its turn.
 function Turns.update(queue, subscription)
-  if Turns.credit(queue, subscription) <= 0 then
+  if not subscription.consuming then
     leave(queue, subscription)
-  elseif not subscription.turn then
-    local state = queue.state
-    state.serial = state.serial + 1
-    subscription.turn = string.format(PLACE_FORMAT, state.serial) .. subscription.id
-    redis.call("ZADD", Keys.part(queue, "turns"), 0 - subscription.priority, subscription.turn)
+  elseif not subscription.turn and Turns.credit(queue, subscription) > 0 then
+    join(queue, subscription)
   end
 end
 
 function Turns.sendToBack(queue, subscription)
   if queue.state.consumers > 1 then
     leave(queue, subscription)
+    join(queue, subscription)
   end
-  Turns.update(queue, subscription)
 end
 
 -- The first `count` subscriptions of the highest priority in line, and whether anyone was in line at all.
--- One whose process is not listening leaves the line, and rejoins with its next call.
+-- One that has no credit, or whose process is not listening, leaves the line, and rejoins with its next call.
 function Turns.next(queue, count)
   local takers = {}
   local members = redis.call("ZRANGE", Keys.part(queue, "turns"), "0", count - 1)
@@ -62,7 +66,7 @@ function Turns.next(queue, count)
     local subscription = Turns.subscription(queue, string.sub(member, PLACE_LENGTH + 1))
     if takers[1] and subscription.priority ~= takers[1].priority then
       break
-    elseif Inbox.isReachable(subscription.session) and Turns.credit(queue, subscription) > 0 then
+    elseif Turns.credit(queue, subscription) > 0 and Inbox.isReachable(subscription.session) then
       takers[#takers + 1] = subscription
     else
       Budget.deliveries = Budget.deliveries - 2

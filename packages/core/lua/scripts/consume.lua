@@ -107,7 +107,8 @@ operations.settle = withSubscription(function(queue, subscription, request)
   subscription.room = subscription.room + request.freed
   subscription.isolated = request.isolated
   Turns.update(queue, subscription)
-  return { more = Flow.advance(queue, true) }
+  local acksAwaited = queue.settings.orderedBy ~= nil or queue.settings.maxConcurrency ~= nil
+  return { more = Flow.advance(queue, true), acksAwaited = acksAwaited or nil }
 end)
 
 operations.pull = withSubscription(function(queue, subscription)

@@ -142,12 +142,15 @@ export class PublishLane {
     }
   }
 
+  /** Redis reads one large value in each turn of its loop, so outside a transaction each would get its own fsync. */
   private stage(link: Link, { request, bodies }: EncodedOffer): Promise<unknown> {
-    return Promise.all(
-      request.bodies.map(({ key }, index) =>
+    return Promise.all([
+      link.command("MULTI", []),
+      ...request.bodies.map(({ key }, index) =>
         link.command("SET", [key, bodies[index] as Buffer, "PX", STAGED_BODY_LIFE_MS]),
       ),
-    );
+      link.command("EXEC", []),
+    ]);
   }
 
   /** Order counts only within a queue, and that is kept. */

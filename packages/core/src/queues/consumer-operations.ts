@@ -63,7 +63,8 @@ export type ConsumerOperations = {
   };
   settle: {
     request: Addressed & Settlements & { prefetch: number; freed: number; isolated?: string };
-    result: Answer;
+    /** `acksAwaited`: other messages of this queue wait for acks, whatever credit there is. */
+    result: Answer<{ acksAwaited?: true }>;
   };
   pull: { request: Addressed; result: Answer<{ outcome: "delivered" | "empty" | "again"; ready: number }> };
   reset: { request: Addressed & { epoch: number }; result: Answer };

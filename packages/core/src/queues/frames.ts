@@ -62,6 +62,29 @@ interface FrameHead {
   readonly timeoutMs?: number;
 }
 
+const HEAD_START = "{".charCodeAt(0);
+
+function headLength(first: Buffer): number {
+  return first.indexOf(0x0a) + 1;
+}
+
+/** Collects the pub/sub messages of one frame after another. Each frame's are published together. */
+export class FrameCollector {
+  private parts: Buffer[] = [];
+  private expected = 0;
+
+  /** Returns the frame's parts when this is the last of them. A frame that a lost connection cut short is dropped. */
+  add(part: Buffer): Buffer[] | undefined {
+    if (part[0] === HEAD_START) {
+      this.parts = [];
+      this.expected = Number(/"parts":(\d+)/.exec(part.toString("latin1", 0, headLength(part)))?.[1]);
+    }
+    if (this.parts.length >= this.expected || this.parts.push(part) < this.expected) return undefined;
+    this.expected = 0;
+    return this.parts.splice(0);
+  }
+}
+
 export interface Frame {
   readonly head: FrameHead;
   readonly deliveries: QueuedMessage[];
@@ -72,7 +95,7 @@ export interface Frame {
  * A ref of the form `pack:first:count` stands for that many members of a pack.
  */
 export function decodeFrame(parts: readonly Buffer[]): Frame {
-  let offset = (parts[0] as Buffer).indexOf(0x0a) + 1;
+  let offset = headLength(parts[0] as Buffer);
   const head: FrameHead & { refs: string; marks?: Record<number, number> } = JSON.parse(
     (parts[0] as Buffer).toString("utf8", 0, offset),
   );

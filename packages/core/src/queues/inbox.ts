@@ -8,7 +8,7 @@ import type { Store } from "../redis/store.js";
 import type { Session } from "../session/session.js";
 import { type CallOptions, callPartition, Lane } from "./caller.js";
 import type { ConsumerOperations } from "./consumer-operations.js";
-import { decodeFrame, type Frame } from "./frames.js";
+import { decodeFrame, type Frame, FrameCollector } from "./frames.js";
 import type { AnyRequest, RequestOf, ResultOf } from "./operations.js";
 
 type Request = AnyRequest<ConsumerOperations>;
@@ -124,8 +124,12 @@ export class Inbox {
   private listen(sessionId: string): void {
     this.close();
     this.sessionId = sessionId;
+    const collector = new FrameCollector();
     this.channel = this.store.listen(this.keys.inboxChannel(sessionId), {
-      onMessage: (message) => this.receive([message]),
+      onMessage: (message) => {
+        const parts = collector.add(message);
+        if (parts) this.receive(parts);
+      },
       onListening: () => this.disrupt(),
       onLost: () => this.schedulePoll(POLL_WHILE_DEAF_MS),
     });

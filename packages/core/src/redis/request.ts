@@ -1,9 +1,11 @@
+import type { Writable } from "node:stream";
 import { Command } from "ioredis";
 
 export type Argument = string | number | Buffer;
 
 /** "$", up to ten digits, and two line ends. */
 const MAX_FRAMING_BYTES = 15;
+const UNCOPIED_BYTES = 16 * 1024;
 const ARRAY = 0x2a;
 const BULK = 0x24;
 
@@ -16,15 +18,35 @@ export class Request extends Command {
     super(name);
   }
 
-  override toWritable(): Buffer {
+  /** Large values, and what comes before them, are written to the socket here, uncopied. ioredis writes the rest. */
+  override toWritable(socket: Writable): Buffer {
     const parts = this.values.map((value) => (typeof value === "number" ? String(value) : value));
     let capacity = this.name.length + (parts.length + 2) * MAX_FRAMING_BYTES;
-    for (const part of parts) capacity += typeof part === "string" ? Buffer.byteLength(part) : part.length;
+    for (const part of parts) capacity += isLarge(part) ? 0 : Buffer.byteLength(part);
     const bytes = Buffer.allocUnsafe(capacity);
+    let start = 0;
     let end = writeBulk(bytes, writeLength(bytes, 0, ARRAY, parts.length + 1), this.name);
-    for (const part of parts) end = writeBulk(bytes, end, part);
-    return bytes.subarray(0, end);
+    for (const part of parts) {
+      if (!isLarge(part)) {
+        end = writeBulk(bytes, end, part);
+        continue;
+      }
+      if (socket.writableCorked === 0) {
+        socket.cork();
+        process.nextTick(() => socket.uncork());
+      }
+      end = writeLength(bytes, end, BULK, part.length);
+      socket.write(bytes.subarray(start, end));
+      socket.write(part);
+      start = end;
+      end = writeLineEnd(bytes, end);
+    }
+    return bytes.subarray(start, end);
   }
+}
+
+function isLarge(value: string | Buffer): boolean {
+  return typeof value !== "string" && value.length >= UNCOPIED_BYTES;
 }
 
 function writeBulk(bytes: Buffer, at: number, value: string | Buffer): number {

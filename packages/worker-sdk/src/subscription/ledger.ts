@@ -37,6 +37,10 @@ export class Ledger {
     return Math.ceil(Math.max(this.acks.length / ACKS_PER_CALL, this.others.length / OTHERS_PER_CALL));
   }
 
+  get unsentAcks(): number {
+    return this.acks.length;
+  }
+
   /** Whether settlements other than acks are waiting to be taken. */
   get hasVerdicts(): boolean {
     return this.others.length > 0;

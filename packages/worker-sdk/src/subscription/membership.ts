@@ -14,6 +14,8 @@ import type { SubscriptionOptions } from "./options.js";
 /** How much may be on its way to this subscription, or waiting in its feed. */
 const WINDOW_BYTES = 2 * 1024 * 1024;
 const LARGEST_PREFETCH = 2 ** 31;
+const REST_MS = 5;
+const MOST_RESTING_ACKS = 250;
 
 export interface MembershipEvents {
   onFrame(frame: Frame): void;
@@ -45,6 +47,7 @@ export class Membership implements Receiver {
   hasNews = false;
   private id = "";
   private freed = 0;
+  private resting: NodeJS.Timeout | undefined;
   private readonly order: FrameOrder;
 
   constructor(
@@ -61,6 +64,16 @@ export class Membership implements Receiver {
       },
       () => this.onDisrupted(),
     );
+  }
+
+  /**
+   * Whether settlements should be sent now. Each call costs an fsync that publishers queue behind, so for a moment
+   * after one, a few acks wait for more, as long as they leave most of the credit free.
+   */
+  get hasSettlementsDue(): boolean {
+    const { unsentAcks, heldCount, hasVerdicts } = this.ledger;
+    if (hasVerdicts || unsentAcks === 0) return hasVerdicts;
+    return !this.resting || unsentAcks >= MOST_RESTING_ACKS || (unsentAcks + heldCount) * 2 >= this.prefetch;
   }
 
   onFrame(frame: Frame): void {
@@ -141,7 +154,9 @@ export class Membership implements Receiver {
         const prefetch = this.ledger.hasVerdicts ? 0 : Math.min(this.prefetch, LARGEST_PREFETCH);
         return { op: "settle", ...this.address(), ...encodeSettled(sent), prefetch, freed, isolated };
       });
-      if (this.accept(id, result)) sent = undefined;
+      if (!this.accept<"settle">(id, result)) return;
+      sent = undefined;
+      if (!result.acksAwaited) this.rest();
     } finally {
       if (sent && this.state !== "absent" && this.state !== "over") {
         this.ledger.untake(sent);
@@ -195,6 +210,14 @@ export class Membership implements Receiver {
     this.ledger.clear();
     this.id = "";
     this.state = next;
+  }
+
+  private rest(): void {
+    clearTimeout(this.resting);
+    this.resting = setTimeout(() => {
+      this.resting = undefined;
+      this.events.onWork();
+    }, REST_MS);
   }
 
   private address(): { queue: string; subscription: string } {

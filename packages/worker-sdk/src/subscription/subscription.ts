@@ -233,14 +233,14 @@ export class Subscription {
   }
 
   private wake(): void {
-    if (this.isRunning) return;
+    if (this.isRunning || !this.hasWork) return;
     this.isRunning = true;
     void this.run();
   }
 
   private get hasWork(): boolean {
-    const { state, hasNews, ledger } = this.membership;
-    return this.tasks.length > 0 || (state !== "over" && (state !== "in_step" || hasNews || ledger.callsNeeded > 0));
+    const { state, hasNews, hasSettlementsDue } = this.membership;
+    return this.tasks.length > 0 || (state !== "over" && (state !== "in_step" || hasNews || hasSettlementsDue));
   }
 
   private async run(): Promise<void> {

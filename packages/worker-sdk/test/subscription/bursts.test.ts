@@ -37,6 +37,19 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     }
   });
 
+  test("goes round in the same order again, whichever consumer acked first", async () => {
+    const queue = await openQueue(broker);
+    const consumers = [];
+    for (const _ of range(3)) consumers.push(await queue.consume({ prefetch: 1 }));
+    await queue.sendAll(range(3));
+    for (const { subscription, received } of consumers.toReversed()) {
+      subscription.ack(received[0]);
+      await subscription.flush();
+    }
+    await queue.sendAll(range(3, 3));
+    expect(consumers.map(({ numbers }) => numbers().join())).toEqual(["0,3", "1,4", "2,5"]);
+  });
+
   test.each([
     ["its own TTL", {}, { expiration: "20" }],
     ["the queue's TTL", { "x-message-ttl": 20 }, {}],

@@ -107,7 +107,8 @@ describe("on one node", () => {
       .send(message)
       .catch((error) => error.code);
     await redis.nodes[0].restart();
-    expect(outcome).toBe("unavailable");
+    // Which of the two depends on whether the closed socket was noticed before the batch was written to it.
+    expect(["unavailable", "outcome_unknown"]).toContain(outcome);
   });
 
   test("a full Redis blocks publishers until a new consumer has drained it", async () => {
