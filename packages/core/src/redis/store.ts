@@ -9,6 +9,7 @@ import { type Location, locate } from "./locate.js";
 import type { Durability, Primary } from "./primary.js";
 import { describeNode, type NodeReport } from "./report.js";
 import { Runner, type RunOptions } from "./runner.js";
+import { slotOf } from "./slots.js";
 import { TICK_MS } from "./ticks.js";
 import { Topology } from "./topology.js";
 import { parseRedisUrl } from "./url.js";
@@ -96,6 +97,16 @@ export class Store {
     // The watchdog keeps the reading of a full node up to date.
     if (primary.isFull) return Promise.resolve(false);
     return primary.admit(bytes) || this.measureRoom(primary);
+  }
+
+  /** Groups items by the primary that holds their key, in the order of the slots. */
+  groupByPrimary<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
+    const groups = new Map<Primary | undefined, Item[]>();
+    for (const item of items.toSorted((one, other) => slotOf(keyOf(one)) - slotOf(keyOf(other)))) {
+      const primary = this.topology.primaryOf(keyOf(item));
+      groups.get(primary)?.push(item) ?? groups.set(primary, [item]);
+    }
+    return [...groups.values()];
   }
 
   /** Throws "unsafe_redis" if a primary could lose confirmed messages. */
