@@ -82,6 +82,16 @@ await timed.subscription.flush();
 await send("timed", "expiring", { expiration: String(MAX_TIMER_MS) });
 await send("timed", "delayed", { headers: { "x-delay": MAX_TIMER_MS } });
 
+await declare("later");
+await Promise.all(
+  Array.from({ length: 9 }, (_, at) => send("later", `d${at}`, { headers: { "x-delay": MAX_TIMER_MS } })),
+);
+await declare("urgent", { "x-max-priority": 5 });
+await Promise.all(Array.from({ length: 40 }, (_, number) => send("urgent", String(number), { priority: 3 })));
+const urgent = await take("urgent", 25);
+urgent.subscription.settle(urgent.deliveries[1], { verdict: "requeue" });
+await urgent.subscription.flush();
+
 await send("dying", "y".repeat(40_000), { expiration: "0" });
 await send("paused", "waiting");
 await shop.contents.setPaused("paused", true);

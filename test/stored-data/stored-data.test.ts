@@ -89,6 +89,15 @@ describe.each(deployments)("data stored in format 1, opened on $name", ({ start 
     expect(headersOf(low)).toEqual({ big: -(2n ** 62n) });
   });
 
+  test("has packs that are delayed or have a priority", async () => {
+    const delayed = [];
+    for await (const { message } of shop().contents.peek("later", { limit: 20, delayed: true })) delayed.push(message);
+    expect(delayed.map(({ body }) => body).join()).toBe("d0,d1,d2,d3,d4,d5,d6,d7,d8");
+    await expect.poll(() => statistics("urgent"), soon).toMatchObject({ ready: 40, unacked: 0 });
+    const numbers = (await drain("urgent", 40)).map(({ body }) => Number(body));
+    expect(numbers).toEqual(Array.from({ length: 40 }, (_, number) => number));
+  });
+
   test("keeps ordering keys and remembered ids", async () => {
     const properties = encodeProperties({ messageId: "a1" });
     await shop()

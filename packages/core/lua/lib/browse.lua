@@ -37,7 +37,7 @@ end
 
 local function describeMember(lane, id, pack, member)
   local message = describe(lane, { id, { "m", Pack.slice(pack, member, 1) } })
-  message.ref, message.member = Lanes.memberRef(id, member), member
+  message.ref, message.member = Lanes.memberRef(lane, id, member), member
   return message
 end
 
@@ -54,17 +54,17 @@ end
 function Browse.find(queue, ref)
   local priority, id = Lanes.parse(ref)
   local message = findEntry(queue, priority, id)
-  local main = not message and priority == Lanes.LOOSE and Lanes.find(queue, 0)
+  local main = not message and Lanes.mainOf(queue, priority)
   if not main then
     return message
   end
   local packId, member = Lanes.packOf(id)
   local pack = Packs.read(queue, main, packId)
-  local record = pack and Packs.record(queue, packId, pack)
+  local record = pack and Packs.record(queue, main, packId, pack)
   if record and Pack.has(record.unread, member) then
     return describeMember(main, packId, pack, member)
   elseif record and #record.runs > 0 then
-    Packs.unpack(queue, packId)
+    Packs.unpack(queue, main, packId)
     return findEntry(queue, priority, id)
   end
 end
@@ -83,7 +83,7 @@ local function listFresh(queue, lane, count, last, after)
       if not Pack.is(pack) then
         messages[#messages + 1] = describe(lane, entry)
       else
-        for _, member in ipairs(Pack.members(Packs.record(queue, id, pack).unread)) do
+        for _, member in ipairs(Pack.members(Packs.record(queue, lane, id, pack).unread)) do
           if #messages < count and not (after and after.id == id and member <= after.member) then
             messages[#messages + 1] = describeMember(lane, id, pack, member)
           end

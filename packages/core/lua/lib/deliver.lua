@@ -45,13 +45,13 @@ end
 
 local function deliverMembers(queue, subscription, lane, id, pack, wanted)
   if needsUnpacking(queue, id) then
-    Packs.unpack(queue)
+    Packs.unpack(queue, lane)
     return 0
   end
   local delivered = 0
   repeat
     local first, count = Packs.take(queue, lane, id, pack, subscription, wanted - delivered)
-    delivered = delivered + Handover.members(queue, subscription, id, pack, first, count)
+    delivered = delivered + Handover.members(queue, subscription, Lanes.ref(lane, id), pack, first, count)
   until delivered == wanted or not lane.head
   return delivered
 end

@@ -37,7 +37,8 @@ function Enqueue.writer(queue)
     local ref, count
     if flags ~= 0 and Pack.is(envelope) then
       count = Pack.count(envelope)
-      priority, size = 0, Pack.bodyBytes(envelope, 0, count)
+      flags, priority = Envelope.header(Pack.slice(envelope, 0, 1))
+      size = Pack.bodyBytes(envelope, 0, count)
     end
     if flags ~= 0 and not due and band(flags, Envelope.DELAY) ~= 0 then
       ref = Delays.add(queue, envelope)
@@ -68,7 +69,7 @@ function Enqueue.writer(queue)
     if staged then
       Bodies.adopt(queue, ref, staged)
     end
-    return 1
+    return count or 1
   end
 end
 

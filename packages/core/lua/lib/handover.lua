@@ -94,10 +94,10 @@ function Handover.entries(queue, subscription, lane, entries, pending)
 end
 
 -- A whole pack is passed on as it is, header and all, which saves Lua a copy.
-function Handover.members(queue, subscription, id, pack, first, count)
+function Handover.members(queue, subscription, ref, pack, first, count)
   local frame = Inbox.frameFor(subscription)
   local part = count == Pack.count(pack) and pack or Pack.slice(pack, first, count)
-  table.insert(frame.refs, id .. ":" .. first .. ":" .. count)
+  table.insert(frame.refs, ref .. ":" .. first .. ":" .. count)
   table.insert(frame.parts, part)
   return account(queue, subscription, frame, count, #part, Pack.bodyBytes(pack, first, count), 0)
 end

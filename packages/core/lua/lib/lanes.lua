@@ -1,17 +1,25 @@
--- A lane is one stream with one consumer group; a queue has one for each priority that it has seen, and a loose lane
--- for the members of unpacked packs (see packs.lua), which belong to priority 0.
+-- A lane is one stream with one consumer group; a queue has a main lane for each priority that it has seen, and
+-- beside that a loose lane for the members of its unpacked packs (see packs.lua).
 --
 -- A message is named by its ref: the entry id, followed by "@<priority>" above priority 0. The id's time is when the
--- message was enqueued. A pack's member has the id that it would get in the loose lane, followed by "@p".
+-- message was enqueued. A pack's member has the id that it would get in the loose lane, and "@p" or "@<priority>p".
 local Keys = require("keys")
 
--- The loose lane sorts just ahead of lane 0, whose unread entries are all newer than its own.
-local Lanes = { GROUP = "g", LOOSE = 0.5, IDS_PER_PACK = 32 }
+local Lanes = { GROUP = "g", IDS_PER_PACK = 32 }
 
-local GROUP, LOOSE, IDS_PER_PACK = Lanes.GROUP, Lanes.LOOSE, Lanes.IDS_PER_PACK
+local GROUP, IDS_PER_PACK = Lanes.GROUP, Lanes.IDS_PER_PACK
+-- Added to the priority, so that a loose lane sorts just ahead of its main lane, whose unread entries are all newer.
+local LOOSE = 0.5
+
+local function isLoose(priority)
+  return priority % 1 == LOOSE
+end
 
 local function nameOf(priority)
-  return priority == LOOSE and "p" or priority
+  if priority == LOOSE then
+    return "p"
+  end
+  return string.format(isLoose(priority) and "%dp" or "%d", priority)
 end
 
 function Lanes.key(queue, lane)
@@ -41,14 +49,23 @@ function Lanes.open(queue, priority)
   return lane
 end
 
+function Lanes.openLoose(queue, main)
+  return Lanes.open(queue, main.priority + LOOSE)
+end
+
+-- The main lane of a loose lane's priority, or false for any other priority.
+function Lanes.mainOf(queue, priority)
+  return isLoose(priority) and Lanes.find(queue, priority - LOOSE)
+end
+
 function Lanes.ref(lane, id)
   return lane.priority == 0 and id or id .. "@" .. nameOf(lane.priority)
 end
 
 -- Returns the ref's priority and entry id.
 function Lanes.parse(ref)
-  local id, name = string.match(ref, "^([^@]*)@?(.*)$")
-  return name == "p" and LOOSE or tonumber(name) or 0, id
+  local id, priority, loose = string.match(ref, "^([^@]*)@?(%d*)(p?)$")
+  return (tonumber(priority) or 0) + #loose * LOOSE, id
 end
 
 function Lanes.timeOf(id)
@@ -65,8 +82,8 @@ function Lanes.memberId(packId, member)
   return time .. "-" .. sequence * IDS_PER_PACK + member
 end
 
-function Lanes.memberRef(packId, member)
-  return Lanes.memberId(packId, member) .. "@p"
+function Lanes.memberRef(main, packId, member)
+  return Lanes.memberId(packId, member) .. "@" .. nameOf(main.priority + LOOSE)
 end
 
 -- The inverse of `memberId`.
@@ -81,9 +98,9 @@ local function oldestPending(queue, lane, holder, last)
 end
 
 -- The lane that has the holder's next messages of `lane`'s priority, and the id, if any, at which to stop taking them.
--- The loose lane and lane 0 share one order.
+-- A loose lane and its main lane share one order.
 function Lanes.nextPending(queue, lane, holder)
-  local main = lane.priority == LOOSE and Lanes.find(queue, 0)
+  local main = Lanes.mainOf(queue, lane.priority)
   local mainId = main and oldestPending(queue, main, holder)
   if not mainId then
     return lane
@@ -98,7 +115,8 @@ end
 
 -- As `nextPending` for returned messages, or nil if there are none.
 function Lanes.nextReturned(queue, lane)
-  if lane.priority == LOOSE and Lanes.find(queue, 0).returned > 0 then
+  local main = Lanes.mainOf(queue, lane.priority)
+  if main and main.returned > 0 then
     return Lanes.nextPending(queue, lane, "returned")
   end
   return lane.returned > 0 and lane or nil
@@ -122,12 +140,15 @@ end
 
 -- Groups refs by lane, as entry ids.
 function Lanes.group(queue, refs)
-  local idsByLane = {}
+  local idsByLane, idsBySuffix = {}, {}
   for _, ref in ipairs(refs) do
-    local priority, id = Lanes.parse(ref)
-    local lane = Lanes.find(queue, priority)
-    idsByLane[lane] = idsByLane[lane] or {}
-    table.insert(idsByLane[lane], id)
+    local id, suffix = string.match(ref, "^([^@]*)(.*)$")
+    local ids = idsBySuffix[suffix]
+    if not ids then
+      ids = {}
+      idsBySuffix[suffix], idsByLane[Lanes.find(queue, (Lanes.parse(ref)))] = ids, ids
+    end
+    ids[#ids + 1] = id
   end
   return idsByLane
 end

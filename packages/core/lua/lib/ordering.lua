@@ -11,6 +11,7 @@ local Properties = require("properties")
 local Ordering = {}
 
 local PLACE_FORMAT, PLACE_LENGTH = "%014x", 14
+local MOST_FIELDS_IN_LIST, LONG_VALUE_BYTES = 32, 65
 
 local function keysOf(queue, entries)
   local keys, present = {}, {}
@@ -28,6 +29,16 @@ end
 local function append(list, first, second)
   list[#list + 1] = first
   list[#list + 1] = second
+end
+
+-- Redis keeps a small hash as a list, in which each of many fields costs a search. One long value ends that for good.
+local function setFields(key, fieldsAndValues)
+  if #fieldsAndValues > 2 * MOST_FIELDS_IN_LIST then
+    redis.call("HSET", key, "", string.rep(" ", LONG_VALUE_BYTES), unpack(fieldsAndValues))
+    redis.call("HDEL", key, "")
+  else
+    redis.call("HSET", key, unpack(fieldsAndValues))
+  end
 end
 
 -- Takes the locks for freshly read entries, and returns those that may be delivered.
@@ -62,9 +73,9 @@ function Ordering.admit(queue, lane, entries)
     end
   end
 
-  redis.call("HSET", Keys.part(queue, "keyOf"), unpack(keyOf))
+  setFields(Keys.part(queue, "keyOf"), keyOf)
   if #locks > 0 then
-    redis.call("HSET", Keys.part(queue, "locks"), unpack(locks))
+    setFields(Keys.part(queue, "locks"), locks)
     state.locked = state.locked + #locks / 2
   end
   if #waitingIds > 0 then
@@ -85,8 +96,8 @@ local function passLocks(queue, successors, members)
     refs[#refs + 1] = ref
   end
   redis.call("ZREM", Keys.part(queue, "blocked"), unpack(members))
-  redis.call("HSET", Keys.part(queue, "locks"), unpack(locks))
-  redis.call("HSET", Keys.part(queue, "keyOf"), unpack(keyOf))
+  setFields(Keys.part(queue, "locks"), locks)
+  setFields(Keys.part(queue, "keyOf"), keyOf)
   queue.state.blocked = queue.state.blocked - #members
   for lane, ids in pairs(Lanes.group(queue, refs)) do
     lane.returned = lane.returned + #ids

@@ -1,5 +1,5 @@
--- Reads a pack: a burst of small, plain messages stored as one entry. src/message/pack.ts writes it.
--- Members count from 0, and a set of them is a bit mask.
+-- Reads a pack: a burst of small messages of one priority and delay, stored as one entry. src/message/pack.ts writes
+-- it. Members count from 0, and a set of them is a bit mask.
 local Pack = {}
 
 local PACKED = 32
@@ -29,6 +29,14 @@ end
 function Pack.slice(pack, first, count)
   local headerBytes = 3 + 4 * byte(pack, 3)
   return string.sub(pack, headerBytes + totalsBefore(pack, first) + 1, headerBytes + totalsBefore(pack, first + count))
+end
+
+-- An entry's first envelope, whose priority and delay are those of all, and its count of messages.
+function Pack.lead(entry)
+  if Pack.is(entry) then
+    return Pack.slice(entry, 0, 1), Pack.count(entry)
+  end
+  return entry, 1
 end
 
 function Pack.mask(first, count)

@@ -1,9 +1,9 @@
 -- Keeps track of the members of a queue's packs, which let a burst be stored, delivered and acked as one entry.
 --
--- Packs sit among the other entries of lane 0. One that has been read is open: it is pending under the reserved
+-- Packs sit among the other entries of a main lane. One that has been read is open: it is pending under the reserved
 -- consumer "packs" until its last member is gone. Only the newest open pack, `lane.head`, can have unread members.
--- The hash `packs` has a record { unread, runs } for each pack that has been touched. A run is one delivery of some
--- members: { subscription id, members still unacked, time }.
+-- The hash `packs` has, by ref, a record { unread, runs } for each pack that has been touched. A run is one delivery of
+-- some members: { subscription id, members still unacked, time }.
 --
 -- Anything but an ack needs an entry for each message. The pack is then unpacked into the loose lane, and its members
 -- are ordinary messages from there on, under the refs that they always had. A stream takes ids only in order, so older
@@ -30,23 +30,32 @@ local function decode(packed, pack)
   return packed and cmsgpack.unpack(packed) or { unread = Pack.mask(0, Pack.count(pack)), runs = {} }
 end
 
-function Packs.record(queue, id, pack)
-  return decode(redis.call("HGET", recordsKey(queue), id), pack)
+function Packs.record(queue, lane, id, pack)
+  return decode(redis.call("HGET", recordsKey(queue), Lanes.ref(lane, id)), pack)
+end
+
+local function save(queue, ref, record)
+  redis.call("HSET", recordsKey(queue), ref, cmsgpack.pack(record))
 end
 
 function Packs.read(queue, lane, id)
-  if queue.lastPackId ~= id then
+  local ref = Lanes.ref(lane, id)
+  if queue.lastPackRef ~= ref then
     local entry = redis.call("XRANGE", Lanes.key(queue, lane), id, id)[1]
-    queue.lastPackId, queue.lastPack = id, entry and Pack.is(entry[2][2]) and entry[2][2] or nil
+    queue.lastPackRef, queue.lastPack = ref, entry and Pack.is(entry[2][2]) and entry[2][2] or nil
   end
   return queue.lastPack
 end
 
 local function close(queue, lane, ids)
-  redis.call("HDEL", recordsKey(queue), unpack(ids))
+  local refs = {}
+  for index, id in ipairs(ids) do
+    refs[index] = Lanes.ref(lane, id)
+  end
+  redis.call("HDEL", recordsKey(queue), unpack(refs))
   Lanes.acknowledge(queue, lane, ids)
   lane.open = lane.open - #ids
-  queue.lastPackId = nil
+  queue.lastPackRef = nil
 end
 
 local function countOut(lane, count)
@@ -55,7 +64,7 @@ end
 
 local function unpackOne(queue, lane, id)
   local pack = Packs.read(queue, lane, id)
-  local record, loose = Packs.record(queue, id, pack), Lanes.open(queue, Lanes.LOOSE)
+  local record, loose = Packs.record(queue, lane, id, pack), Lanes.openLoose(queue, lane)
   local key = Lanes.key(queue, loose)
   Budget.chores = Budget.chores - CHORES_PER_PACK
   local function add(mask)
@@ -79,16 +88,26 @@ local function unpackOne(queue, lane, id)
   if lane.head == id then
     lane.head = nil
   end
-  close(queue, lane, { id })
 end
 
--- Unpacks the open packs: all of them, or the oldest `count` up to the id `last`.
-function Packs.unpack(queue, last, count)
-  local lane = Lanes.find(queue, 0)
-  if lane and lane.open > 0 then
-    local open = redis.call("XPENDING", Lanes.key(queue, lane), GROUP, "-", last or "+", count or lane.open, "packs")
-    for _, pending in ipairs(open) do
-      unpackOne(queue, lane, pending[1])
+-- Unpacks a lane's open packs: all of them, or the oldest `count` up to the id `last`.
+function Packs.unpack(queue, lane, last, count)
+  local ids = {}
+  local open = redis.call("XPENDING", Lanes.key(queue, lane), GROUP, "-", last or "+", count or lane.open, "packs")
+  for index, pending in ipairs(open) do
+    ids[index] = pending[1]
+    unpackOne(queue, lane, pending[1])
+  end
+  if #ids > 0 then
+    close(queue, lane, ids)
+  end
+end
+
+function Packs.unpackAll(queue)
+  -- A copy, since unpacking may add lanes.
+  for _, lane in ipairs({ unpack(queue.state.lanes) }) do
+    if lane.open > 0 then
+      Packs.unpack(queue, lane)
     end
   end
 end
@@ -101,15 +120,20 @@ function Packs.open(queue, lane, ids)
   lane.open = lane.open + #ids
 end
 
+-- For the lane in which packs have just been opened.
 function Packs.limitOpen(queue, lane)
-  if lane.open > MOST_OPEN then
-    Packs.unpack(queue, nil, lane.open - MOST_OPEN)
+  local excess = -MOST_OPEN
+  for _, each in ipairs(queue.state.lanes) do
+    excess = excess + each.open
+  end
+  if excess > 0 then
+    Packs.unpack(queue, lane, nil, excess)
   end
 end
 
 -- Gives the subscription up to `wanted` of an open pack's next members. Returns the first of them, and their count.
 function Packs.take(queue, lane, id, pack, subscription, wanted)
-  local record = Packs.record(queue, id, pack)
+  local record = Packs.record(queue, lane, id, pack)
   local first, count = 0, Pack.count(pack)
   if wanted < count or record.unread ~= Pack.mask(0, count) then
     first, count = Pack.members(record.unread)[1], 1
@@ -120,7 +144,7 @@ function Packs.take(queue, lane, id, pack, subscription, wanted)
   local mask = Pack.mask(first, count)
   record.unread = record.unread - mask
   table.insert(record.runs, { subscription.id, mask, now })
-  redis.call("HSET", recordsKey(queue), id, cmsgpack.pack(record))
+  save(queue, Lanes.ref(lane, id), record)
   countOut(lane, count)
   lane.head = record.unread > 0 and id or nil
   return first, count
@@ -128,7 +152,7 @@ end
 
 -- Removes a member that has not been delivered.
 function Packs.drop(queue, lane, id, member)
-  local record = Packs.record(queue, id, Packs.read(queue, lane, id))
+  local record = Packs.record(queue, lane, id, Packs.read(queue, lane, id))
   local isOpen = lane.head == id
   record.unread = record.unread - 2 ^ member
   lane.packed = lane.packed - 1
@@ -136,22 +160,22 @@ function Packs.drop(queue, lane, id, member)
     lane.head = nil
   end
   if record.unread > 0 or #record.runs > 0 then
-    redis.call("HSET", recordsKey(queue), id, cmsgpack.pack(record))
+    save(queue, Lanes.ref(lane, id), record)
   elseif isOpen then
     close(queue, lane, { id })
   else
-    redis.call("HDEL", recordsKey(queue), id)
+    redis.call("HDEL", recordsKey(queue), Lanes.ref(lane, id))
     redis.call("XDEL", Lanes.key(queue, lane), id)
-    queue.lastPackId = nil
+    queue.lastPackRef = nil
   end
 end
 
--- Acks members, given as { ids, masks } with each pack named once. Those of a pack that has been unpacked meanwhile
+-- Acks members, given as { refs, masks } with each pack named once. Those of a pack that has been unpacked meanwhile
 -- are added to `looseRefs` for the caller to ack.
 function Packs.acknowledge(queue, acks, looseRefs)
-  local key, finished = recordsKey(queue), {}
-  for index, packed in ipairs(redis.call("HMGET", key, unpack(acks.ids))) do
-    local id, mask = acks.ids[index], acks.masks[index]
+  local finished = {}
+  for index, packed in ipairs(redis.call("HMGET", recordsKey(queue), unpack(acks.refs))) do
+    local ref, mask = acks.refs[index], acks.masks[index]
     if packed then
       local record, runs = cmsgpack.unpack(packed), {}
       for _, run in ipairs(record.runs) do
@@ -160,18 +184,19 @@ function Packs.acknowledge(queue, acks, looseRefs)
       end
       record.runs = runs
       if #runs == 0 and record.unread == 0 then
-        finished[#finished + 1] = id
+        finished[#finished + 1] = ref
       else
-        redis.call("HSET", key, id, cmsgpack.pack(record))
+        save(queue, ref, record)
       end
     else
+      local priority, id = Lanes.parse(ref)
       for _, member in ipairs(Pack.members(mask)) do
-        looseRefs[#looseRefs + 1] = Lanes.memberRef(id, member)
+        looseRefs[#looseRefs + 1] = Lanes.memberRef(Lanes.find(queue, priority), id, member)
       end
     end
   end
-  if #finished > 0 then
-    close(queue, Lanes.find(queue, 0), finished)
+  for lane, ids in pairs(Lanes.group(queue, finished)) do
+    close(queue, lane, ids)
   end
 end
 

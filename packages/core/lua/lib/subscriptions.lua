@@ -64,7 +64,7 @@ end
 -- Returns what an ended subscription holds, as far as the budget goes, and says whether it is gone.
 local function drain(queue, subscription)
   if subscription.held > 0 and Budget.chores > 0 then
-    Packs.unpack(queue)
+    Packs.unpackAll(queue)
   end
   for _, lane in ipairs(queue.state.lanes) do
     repeat

@@ -30,7 +30,7 @@ end
 local function check(queue)
   local state = queue.state
   local first = state.timeoutCursor or 0
-  Packs.unpack(queue)
+  Packs.unpackAll(queue)
   local ids = redis.call("ZRANGE", Keys.part(queue, "subscriptions"), first, first + SUBSCRIPTIONS_PER_CHECK - 1)
   local nextCheck = first > 0 and now + RECHECK_CROWDED_QUEUE_MS or math.huge
   for _, id in ipairs(ids) do

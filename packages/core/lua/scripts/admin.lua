@@ -77,7 +77,7 @@ end)
 
 -- Removes one message that no consumer holds.
 operations.remove = withQueue(function(queue, request)
-  if Delays.discard(queue, { request.ref }) > 0 then
+  if Delays.cancel(queue, request.ref) then
     return
   end
   local message = Browse.find(queue, request.ref)

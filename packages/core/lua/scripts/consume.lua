@@ -97,6 +97,10 @@ end
 
 operations.settle = withSubscription(function(queue, subscription, request)
   acknowledge(queue, subscription, request)
+  if #request.others > 1 then
+    -- Finding the last first unpacks all of their packs in one go.
+    Browse.find(queue, request.others[#request.others].ref)
+  end
   for _, settlement in ipairs(request.others) do
     local message = Browse.find(queue, settlement.ref)
     if message and message.holder == subscription.id then
@@ -127,7 +131,7 @@ end, true)
 -- One page of what the subscription holds. `cursor` is { lane, after }, with lanes named by priority.
 operations.pending = withSubscription(function(queue, subscription, request)
   local cursor, refs = request.cursor, {}
-  Packs.unpack(queue)
+  Packs.unpackAll(queue)
   for _, lane in ipairs(queue.state.lanes) do
     if not cursor or lane.priority <= cursor.lane then
       local first = cursor and cursor.lane == lane.priority and "(" .. cursor.after or "-"

@@ -2,6 +2,7 @@
 -- Looks at queues; src/queues/inspect-operations.ts gives each request and result. Timers that are due run first.
 local Browse = require("browse")
 local Call = require("call")
+local Delays = require("delays")
 local Flow = require("flow")
 local Keys = require("keys")
 local Lanes = require("lanes")
@@ -99,7 +100,7 @@ local function places(queue)
   local list = {}
   for _, lane in ipairs(queue.state.lanes) do
     for step, holder in ipairs({ "returned", "blocked", "fresh", "waiting" }) do
-      local rank = -math.floor(lane.priority) * 10 + step * 2 - (lane.priority == Lanes.LOOSE and 1 or 0)
+      local rank = -math.floor(lane.priority) * 10 + step * 2 - (Lanes.mainOf(queue, lane.priority) and 1 or 0)
       list[#list + 1] = { lane = lane, holder = holder, rank = rank }
     end
   end
@@ -132,11 +133,10 @@ end)
 
 operations.peekDelayed = withQueue(function(queue, request)
   local page = newPage(queue, request.count)
-  local last = request.offset + request.count - 1
-  local rows = redis.call("ZRANGE", Keys.part(queue, "delays"), request.offset, last, "WITHSCORES")
-  for index = 1, #rows, 2 do
-    local envelope = redis.call("HGET", Keys.part(queue, "delayed"), rows[index])
-    page.add({ ref = rows[index], holder = "delayed", marks = 0, dueAt = rows[index + 1] }, envelope)
+  for _, message in ipairs(Delays.list(queue, request.count, request.after)) do
+    local facts = { ref = message.ref, holder = "delayed", marks = 0, position = message.position }
+    facts.dueAt = message.dueAt
+    page.add(facts, message.envelope)
   end
   return page.result()
 end)

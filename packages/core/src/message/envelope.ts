@@ -106,9 +106,15 @@ export function encodeEnvelope(message: Message, facts: EnvelopeFacts, isExterna
   return bytes;
 }
 
-/** Whether the message has no priority, timer or other flag, so that a queue need not look at it. */
-export function isPlain(envelope: Buffer): boolean {
-  return envelope[1] === 0 && envelope[2] === 0;
+/** Whether a queue can treat both as one: they have the same priority and delay, and no other flag. */
+export function areAlike(one: Buffer, other: Buffer): boolean {
+  const flags = one[1];
+  if (flags !== other[1] || priorityOf(one) !== priorityOf(other)) return false;
+  return flags === 0 || (flags === HAS_DELAY && one.readDoubleBE(FIXED_BYTES) === other.readDoubleBE(FIXED_BYTES));
+}
+
+export function priorityOf(envelope: Buffer): number {
+  return envelope[2] as number;
 }
 
 export function bodySizeOf(bytes: Buffer, start: number = 0): number {

@@ -1,9 +1,9 @@
-// A pack is a burst of small, plain messages stored as one stream entry; lua/lib/pack.lua reads the same layout.
+// A pack is a burst of small, like messages stored as one stream entry; lua/lib/pack.lua reads the same layout.
 //
 //   u8 version, u8 flags, u8 count
 //   for each member, u16 envelope bytes and u16 body bytes of it and all before it
 //   the members' envelopes
-import { bodySizeOf, FORMAT_VERSION, isPlain, PACKED } from "./envelope.js";
+import { areAlike, bodySizeOf, FORMAT_VERSION, PACKED } from "./envelope.js";
 
 /** A member's id is its pack's sequence number times this, plus its place. */
 export const IDS_PER_PACK = 32;
@@ -52,7 +52,7 @@ export function packRuns(envelopes: readonly Buffer[], emit: (entry: Buffer, ind
     let size = 0;
     for (; end < limit; end++) {
       const envelope = envelopes[end] as Buffer;
-      if (!isPlain(envelope) || size + envelope.length > MOST_BYTES) break;
+      if (!areAlike(envelopes[start] as Buffer, envelope) || size + envelope.length > MOST_BYTES) break;
       size += envelope.length;
     }
     const isWorthPacking = end - start >= FEWEST_MEMBERS;

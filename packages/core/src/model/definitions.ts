@@ -45,6 +45,13 @@ export interface RetryPolicy {
   readonly maxDelayMs: number;
 }
 
+/** What a publisher needs to know of a queue. */
+export interface Destination {
+  readonly id: string;
+  /** Up to this priority, the queue cannot tell in which order messages of different priorities came. */
+  readonly topPriority: number;
+}
+
 /** What a queue's arguments and its policy come to. The queue engine reads nothing else. */
 export interface QueueSettings {
   readonly type: "classic" | "quorum";

@@ -1,6 +1,8 @@
 import type { PartitionKeys } from "../keys.js";
+import { priorityOf } from "../message/envelope.js";
 import { packRuns } from "../message/pack.js";
 import type { Parcel } from "../message/parcel.js";
+import type { Destination } from "../model/definitions.js";
 import { randomToken } from "../random.js";
 
 /** What lua/lib/accept.lua answers. */
@@ -26,18 +28,28 @@ export interface EncodedOffer {
   readonly bodies: Buffer[];
 }
 
+/** Makes runs that can be packed. Each priority keeps its order. */
+function groupByPriority(parcels: Parcel[], topPriority: number): void {
+  const laneOf = ({ envelope }: Parcel): number => Math.min(priorityOf(envelope), topPriority);
+  parcels.sort((one, other) => laneOf(other) - laneOf(one));
+}
+
 /** A batch of messages for the queues of one partition. */
 export class Offer<Item extends Parcel> {
   bytes = 0;
-  private readonly parcelsByQueue = new Map<string, Item[]>();
+  private readonly parcelsByQueue = new Map<string, { queue: Destination; parcels: Item[] }>();
 
   constructor(private readonly keys: PartitionKeys) {}
 
-  add(parcel: Item, queueId: string): void {
+  add(parcel: Item, queue: Destination): void {
     this.bytes += parcel.size;
-    const parcels = this.parcelsByQueue.get(queueId);
-    if (parcels) parcels.push(parcel);
-    else this.parcelsByQueue.set(queueId, [parcel]);
+    const target = this.parcelsByQueue.get(queue.id);
+    if (!target) {
+      this.parcelsByQueue.set(queue.id, { queue, parcels: [parcel] });
+      return;
+    }
+    target.queue = queue;
+    target.parcels.push(parcel);
   }
 
   /** Packs bursts, unless `order` lists the parcels, to give each an envelope of its own at that position. */
@@ -69,10 +81,11 @@ export class Offer<Item extends Parcel> {
     };
 
     for (const parcel of order ?? []) place(parcel);
-    for (const [queue, parcels] of this.parcelsByQueue) {
+    for (const { queue, parcels } of this.parcelsByQueue.values()) {
       const envelopes = order ? parcels.map(use) : [];
-      encoded.request.targets.push({ queue, envelopes });
+      encoded.request.targets.push({ queue: queue.id, envelopes });
       if (order) continue;
+      if (queue.topPriority > 0) groupByPriority(parcels, queue.topPriority);
       packRuns(
         parcels.map(({ envelope }) => envelope),
         (entry, index) => {
@@ -85,14 +98,17 @@ export class Offer<Item extends Parcel> {
   }
 
   /** Calls `visit` once for each message and queue that was added. Without a result, all count as gone. */
-  forEach(result: OfferResult | undefined, visit: (parcel: Item, placement: Placement, queueId: string) => void): void {
+  forEach(
+    result: OfferResult | undefined,
+    visit: (parcel: Item, placement: Placement, queue: Destination) => void,
+  ): void {
     let place = 0;
-    for (const [queueId, parcels] of this.parcelsByQueue) {
+    for (const { queue, parcels } of this.parcelsByQueue.values()) {
       const target = result?.targets?.[place++];
       const refused = target?.refused && new Set(target.refused);
       const placement = !target || target.gone ? "gone" : "stored";
       for (let index = 0; index < parcels.length; index++) {
-        visit(parcels[index] as Item, refused?.has(index) ? "refused" : placement, queueId);
+        visit(parcels[index] as Item, refused?.has(index) ? "refused" : placement, queue);
       }
     }
   }

@@ -3,6 +3,7 @@ import type { CatalogGuard } from "../catalog/catalog.js";
 import { asWarrenError, hasCode, WarrenError } from "../errors.js";
 import { publishScript } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
+import type { Destination } from "../model/definitions.js";
 import type { CallOptions, Lane } from "../queues/caller.js";
 import type { Inbox } from "../queues/inbox.js";
 import type { Link, Store } from "../redis/store.js";
@@ -23,7 +24,7 @@ const OUTCOMES: Record<Placement, PublishOutcome> = { stored: "stored", refused:
 export class PublishLane {
   /** Two lists of one length, from `head` on: each message and the queue that it is for. */
   private publications: Publication[] = [];
-  private queueIds: string[] = [];
+  private queues: Destination[] = [];
   private head = 0;
   private isRunning = false;
 
@@ -34,10 +35,10 @@ export class PublishLane {
     private readonly lane: Pick<Lane, "next">,
   ) {}
 
-  add(publication: Publication, queueId: string): void {
+  add(publication: Publication, queue: Destination): void {
     publication.expectOneMore();
     this.publications.push(publication);
-    this.queueIds.push(queueId);
+    this.queues.push(queue);
     if (this.isRunning) return;
     this.isRunning = true;
     // Messages are routed in a synchronous loop, which this lets finish.
@@ -79,11 +80,11 @@ export class PublishLane {
     const offer = new Offer<Publication>(this.keys);
     const end = Math.min(this.publications.length, this.head + LARGEST_BATCH);
     for (; this.head < end && offer.bytes < LARGEST_BATCH_BYTES; this.head++) {
-      offer.add(this.publications[this.head] as Publication, this.queueIds[this.head] as string);
+      offer.add(this.publications[this.head] as Publication, this.queues[this.head] as Destination);
     }
     if (this.head * 2 >= this.publications.length) {
       this.publications = this.publications.slice(this.head);
-      this.queueIds = this.queueIds.slice(this.head);
+      this.queues = this.queues.slice(this.head);
       this.head = 0;
     }
     return offer;
@@ -156,13 +157,13 @@ export class PublishLane {
   /** Order counts only within a queue, and that is kept. */
   private putBack(offer: Offer<Publication>): void {
     const publications: Publication[] = [];
-    const queueIds: string[] = [];
-    offer.forEach(undefined, (publication, _, queueId) => {
+    const queues: Destination[] = [];
+    offer.forEach(undefined, (publication, _, queue) => {
       publications.push(publication);
-      queueIds.push(queueId);
+      queues.push(queue);
     });
     this.publications = publications.concat(this.publications.slice(this.head));
-    this.queueIds = queueIds.concat(this.queueIds.slice(this.head));
+    this.queues = queues.concat(this.queues.slice(this.head));
     this.head = 0;
   }
 
@@ -180,9 +181,9 @@ export class PublishLane {
   }
 
   private giveUp(error: WarrenError, isOver: (publication: Publication) => boolean): void {
-    const { publications, queueIds, head } = this;
+    const { publications, queues, head } = this;
     this.publications = [];
-    this.queueIds = [];
+    this.queues = [];
     this.head = 0;
     for (let index = head; index < publications.length; index++) {
       const publication = publications[index] as Publication;
@@ -190,7 +191,7 @@ export class PublishLane {
         publication.report(error);
       } else {
         this.publications.push(publication);
-        this.queueIds.push(queueIds[index] as string);
+        this.queues.push(queues[index] as Destination);
       }
     }
   }

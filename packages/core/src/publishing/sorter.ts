@@ -59,7 +59,7 @@ export class Sorter {
    * it checks them. Later messages wait for the answer, since this batch is routed anew if they were out of date.
    */
   private async takeShortcut(batch: Publication[], startedAt: number): Promise<boolean> {
-    const { catalog, exchanges, queues, router } = this.definitions;
+    const { catalog, exchanges, router } = this.definitions;
     const { guard } = catalog;
     if (!guard || batch.length > LARGEST_SHORTCUT_BATCH) return false;
     let partition: Partition | undefined;
@@ -70,12 +70,12 @@ export class Sorter {
       const names = exchanges.get(exchange)?.internal === false ? router.route(exchange, routingKey, publication) : [];
       if (names.length === 0 || publication.externalBody) return false;
       for (const name of names) {
-        const queue = queues.get(name);
+        const queue = this.definitions.destination(name);
         if (!queue) return false;
         partition ??= this.partitions.of(queue.id);
         if (partition !== this.partitions.of(queue.id)) return false;
         offer ??= new Offer(partition.keys);
-        offer.add(publication, queue.id);
+        offer.add(publication, queue);
       }
     }
     const deadline = startedAt + (batch[0] as Publication).origin.timeoutMs;
@@ -101,11 +101,11 @@ export class Sorter {
     const onceLanes: PublishLane[] | undefined = once === undefined ? undefined : [];
     let outcome: PublishOutcome = "unroutable";
     for (const name of definitions.router.route(exchange, routingKey, publication)) {
-      const queue = definitions.queues.get(name);
+      const queue = definitions.destination(name);
       if (queue) {
         const partition = this.partitions.of(queue.id);
         if (onceLanes) onceLanes[partition.index] ??= partition.publishingOnce(once as string);
-        (onceLanes?.[partition.index] ?? partition.publishing).add(publication, queue.id);
+        (onceLanes?.[partition.index] ?? partition.publishing).add(publication, queue);
       } else if (isReplyAddress(name)) {
         this.replies.send(name, publication);
         outcome = "stored";

@@ -24,7 +24,7 @@ export interface Settlements {
   /** The refs of acked messages that came as entries of their own. */
   acks: string[];
   /** The acked members of packs, as a bit mask for each pack. */
-  packAcks?: { ids: string[]; masks: number[] };
+  packAcks?: { refs: string[]; masks: number[] };
   /** Of both kinds. */
   ackCount: number;
   others: Settlement[];

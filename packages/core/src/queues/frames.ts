@@ -13,7 +13,7 @@ export class QueuedMessage extends StoredMessage {
   constructor(
     bytes: Buffer,
     start: number,
-    /** The message's ref, or for a member of a pack, the pack's id. */
+    /** The message's ref, or for a member of a pack, the pack's. */
     readonly entry: string,
     private readonly marks: number,
     /** Its place in its pack, or -1. */
@@ -25,8 +25,8 @@ export class QueuedMessage extends StoredMessage {
   /** Names the message within its queue. */
   get ref(): string {
     if (this.member < 0) return this.entry;
-    const [time, sequence] = this.entry.split("-");
-    return `${time}-${Number(sequence) * IDS_PER_PACK + this.member}@p`;
+    const [time, sequence, priority = ""] = this.entry.split(/[-@]/);
+    return `${time}-${Number(sequence) * IDS_PER_PACK + this.member}@${priority}p`;
   }
 
   get redelivered(): boolean {

@@ -61,7 +61,7 @@ export interface StoredConsumer {
 
 export interface PeekPosition {
   rank: number;
-  id: string;
+  id?: string;
   member?: number;
 }
 
@@ -71,7 +71,7 @@ export interface PeekPage {
     ref: string;
     holder: "fresh" | "returned" | "blocked" | "waiting" | "delayed";
     marks: number;
-    position?: PeekPosition;
+    position: PeekPosition;
     dueAt?: string;
   }[];
   bodyPrefix: string;
@@ -88,5 +88,5 @@ export type InspectOperations = {
 
 export type PeekOperations = {
   peek: { request: { queue: string; count: number; after?: PeekPosition }; result: false | PeekPage };
-  peekDelayed: { request: { queue: string; count: number; offset: number }; result: false | PeekPage };
+  peekDelayed: { request: { queue: string; count: number; after?: PeekPosition }; result: false | PeekPage };
 };

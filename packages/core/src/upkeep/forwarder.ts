@@ -79,7 +79,7 @@ export class Forwarder {
         const partition = this.partitions.of(queue.id);
         const batch = batches.get(partition) ?? { offer: new Offer<Parcel>(partition.keys), ids: new Map() };
         batches.set(partition, batch);
-        batch.offer.add(consignment.parcel, queue.id);
+        batch.offer.add(consignment.parcel, { id: queue.id, topPriority: 0 });
         batch.ids.set(consignment, sortable(entry.id));
         sources.set(queue.id, { vhost: entry.source.vhost, name: queue.name });
       }

@@ -101,10 +101,8 @@ export class Contents {
     const { definition, partition } = await this.queues.locate(name);
     let after: PeekPosition | undefined;
     for (let seen = 0; seen < options.limit; ) {
-      const page = { queue: definition.id, count: Math.min(PEEK_PAGE, options.limit - seen) };
-      const { result, attachments } = await partition.peek(
-        options.delayed ? { op: "peekDelayed", offset: seen, ...page } : { op: "peek", after, ...page },
-      );
+      const page = { queue: definition.id, count: Math.min(PEEK_PAGE, options.limit - seen), after };
+      const { result, attachments } = await partition.peek({ op: options.delayed ? "peekDelayed" : "peek", ...page });
       if (!result) throw await this.queues.gone(definition);
       if (!result.messages) return;
       for (const [index, { ref, holder, marks, position, dueAt }] of result.messages.entries()) {
@@ -122,7 +120,7 @@ export class Contents {
   async remove(name: string, ref: string): Promise<void> {
     const { definition, partition } = await this.queues.locate(name);
     const missing = new WarrenError("not_found", `no message '${ref}' in queue '${name}'`);
-    if (!/^([1-9]\d{0,14}-(0|[1-9]\d{0,8})(@\d{1,3}|@p)?|d[0-9a-f]{14})$/.test(ref)) throw missing;
+    if (!/^([1-9]\d{0,14}-(0|[1-9]\d{0,8})(@(p|[1-9]\d{0,2}p?))?|d[0-9a-f]{14})$/.test(ref)) throw missing;
     const { status } = await partition.administer({ op: "remove", queue: definition.id, ref });
     if (status === "no_queue") throw await this.queues.gone(definition);
     if (status === "no_message") throw missing;

@@ -1,7 +1,14 @@
 import type { Catalog } from "../catalog/catalog.js";
 import type { Draft } from "../catalog/draft.js";
 import { describeResource, WarrenError } from "../errors.js";
-import type { Binding, ExchangeDefinition, Policy, QueueDefinition, QueueSettings } from "../model/definitions.js";
+import type {
+  Binding,
+  Destination,
+  ExchangeDefinition,
+  Policy,
+  QueueDefinition,
+  QueueSettings,
+} from "../model/definitions.js";
 import { Router } from "../routing/router.js";
 import { alternateOf } from "../rules/exchange-arguments.js";
 import { policyFor } from "../rules/policies.js";
@@ -37,6 +44,7 @@ export class Definitions {
   readonly queues = new Map<string, QueueDefinition>();
   readonly policies: ReadonlyMap<string, Policy>;
   readonly router = new Router();
+  private readonly destinations = new Map<string, Destination>();
   private readonly bindingKeysByEnd = new Map<End, Set<string>>();
 
   constructor(
@@ -48,7 +56,7 @@ export class Definitions {
       if (section === EXCHANGES) this.onExchange(key, value as ExchangeRecord | undefined);
       else if (section === QUEUES) this.onQueue(key, value as QueueRecord | undefined);
       else if (section === BINDINGS) this.onBinding(key, value as BindingRecord, previous as BindingRecord);
-      else if (section === POLICIES) for (const exchange of this.exchanges.values()) this.compile(exchange);
+      else if (section === POLICIES) this.onPolicy();
     });
   }
 
@@ -71,6 +79,19 @@ export class Definitions {
 
   settingsOf(queue: Omit<QueueDefinition, "id">): QueueSettings {
     return queueSettings(queue, this.policyOfQueue(queue));
+  }
+
+  /** The same object for as long as the queue and the policies stay the same. */
+  destination(name: string): Destination | undefined {
+    let destination = this.destinations.get(name);
+    const queue = destination ? undefined : this.queues.get(name);
+    if (queue) {
+      const { maxPriority = 0, overflow = "drop-head", dedupWindowMs } = this.settingsOf(queue);
+      // A queue that turns messages away keeps the ones that came first.
+      destination = { id: queue.id, topPriority: overflow === "drop-head" && !dedupWindowMs ? maxPriority : 0 };
+      this.destinations.set(name, destination);
+    }
+    return destination;
   }
 
   /** The draft's bindings with that end, by key. */
@@ -121,7 +142,13 @@ export class Definitions {
     }
   }
 
+  private onPolicy(): void {
+    this.destinations.clear();
+    for (const exchange of this.exchanges.values()) this.compile(exchange);
+  }
+
   private onQueue(name: string, record: QueueRecord | undefined): void {
+    this.destinations.delete(name);
     if (record) this.queues.set(name, fromRecord<QueueDefinition>(record));
     else this.queues.delete(name);
   }

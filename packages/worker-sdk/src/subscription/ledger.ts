@@ -21,7 +21,7 @@ export function encodeSettled({ acks, others }: Settled): Settlements {
     if (member < 0) refs.push(entry);
     else masks.set(entry, (masks.get(entry) ?? 0) | (1 << member));
   }
-  const packAcks = masks.size > 0 ? { ids: [...masks.keys()], masks: [...masks.values()] } : undefined;
+  const packAcks = masks.size > 0 ? { refs: [...masks.keys()], masks: [...masks.values()] } : undefined;
   return { acks: refs, packAcks, ackCount: acks.length, others };
 }
 

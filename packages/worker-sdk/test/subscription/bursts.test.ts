@@ -71,6 +71,52 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     expect(await queue.sendAll(range(100))).toEqual(range(100).map((number) => (number < 45 ? "stored" : "rejected")));
   });
 
+  test.each([
+    ["a length limit", { "x-max-length": 45, "x-overflow": "reject-publish" }],
+    ["deduplication", { "x-dedup-window": 60_000 }],
+  ])("of mixed priorities meets %s in the order that it was published", async (_, args) => {
+    const queue = await openQueue(broker, { "x-max-priority": 1, ...args });
+    await Promise.all(
+      range(90).map((number) => queue.send(number, { priority: number % 2, messageId: `id${number % 45}` })),
+    );
+    const [low, high] = [0, 1].map((priority) => range(45).filter((number) => number % 2 === priority));
+    expect((await queue.peek()).map(numberOf)).toEqual([...high, ...low]);
+  });
+
+  test("that is delayed can be counted, listed, cancelled one by one and purged", async () => {
+    const queue = await openQueue(broker);
+    const { contents } = broker.vhost();
+    const delayOf = (number) => (number < 150 ? 700_000 : 600_000);
+    await Promise.all(
+      range(250).map((number) => queue.send(number, { headers: tableFromPlain({ "x-delay": delayOf(number) }) })),
+    );
+    const listed = await queue.peek({ delayed: true });
+    expect(listed.map(numberOf)).toEqual([...range(100, 150), ...range(150)]);
+
+    const cancelled = [0, 1, 45, 149, 150, 249];
+    const doomed = listed.filter((message) => cancelled.includes(numberOf(message)));
+    for (const { ref } of doomed) await contents.remove(queue.name, ref);
+    await expect(contents.remove(queue.name, doomed[2].ref)).rejects.toMatchObject({ code: "not_found" });
+    const named = (messages) => messages.map((message) => [message.ref, numberOf(message)]);
+    expect(named(await queue.peek({ delayed: true }))).toEqual(named(listed.filter((each) => !doomed.includes(each))));
+    expect(await queue.statistics()).toMatchObject({ delayed: 244, ready: 0 });
+
+    // A held message makes the purge go one entry at a time.
+    await queue.send(999);
+    await queue.consume();
+    expect(await contents.purge(queue.name)).toBe(244);
+    expect(await queue.statistics()).toMatchObject({ delayed: 0, unacked: 1 });
+  });
+
+  test("that is delayed joins its priority's lane when due", async () => {
+    const queue = await openQueue(broker, { "x-max-priority": 1 });
+    const headers = tableFromPlain({ "x-delay": 30 });
+    await Promise.all(range(80).map((number) => queue.send(number, { headers, priority: number % 2 })));
+    await expect.poll(queue.statistics, soon).toMatchObject({ delayed: 0, ready: 80, readyBytes: 150 });
+    const { numbers } = await queue.consume();
+    await expect.poll(numbers, soon).toEqual([1, 0].flatMap((first) => range(40).map((at) => first + 2 * at)));
+  });
+
   test("loses only its repeated ids to deduplication", async () => {
     const queue = await openQueue(broker, { "x-dedup-window": 60_000 });
     const sendAll = (numbers) => Promise.all(numbers.map((number) => queue.send(number, { messageId: `id${number}` })));

@@ -10,12 +10,13 @@ const share = fc.record({
   count: fc.integer({ min: 1, max: 90 }),
   stride: fc.integer({ min: 1, max: 5 }),
 });
+const priorities = fc.array(fc.nat(3), { minLength: 1, maxLength: 3 });
 const step = (kind, fields = {}) => fc.record({ kind: fc.constant(kind), ...fields });
 
 // Bursts are stored as packs, and the other kinds of message as entries of their own, so the two get mixed.
 const steps = fc.oneof(
-  { weight: 5, arbitrary: step("burst", { count: fc.integer({ min: 1, max: 120 }) }) },
-  { weight: 2, arbitrary: step("single", { form: fc.constantFrom("ttl", "large") }) },
+  { weight: 5, arbitrary: step("burst", { count: fc.integer({ min: 1, max: 120 }), priorities }) },
+  { weight: 2, arbitrary: step("single", { form: fc.constantFrom("ttl", "large"), priorities }) },
   { weight: 6, arbitrary: step("take", { which, count: fc.integer({ min: 1, max: 100 }) }) },
   { weight: 4, arbitrary: step("ack", { which, share }) },
   { weight: 3, arbitrary: step("requeue", { which, share }) },
@@ -29,28 +30,31 @@ const pick = (list, { offset, count, stride }) =>
   list.filter((_, index) => index >= offset % list.length && index % stride === 0).slice(0, count);
 
 /** Runs the steps on a real queue and on a sorted list, and compares the two after each. */
-async function compare(broker, deployment, maxLength, plan) {
-  const queue = await openQueue(broker, { "x-max-length": maxLength });
+async function compare(broker, deployment, { maxLength, maxPriority }, plan) {
+  const queue = await openQueue(broker, { "x-max-length": maxLength, "x-max-priority": maxPriority });
   const { contents, queues } = broker.vhost();
   const connect = async () => ({ ...(await queue.consume({ prefetch: 0 })), held: [] });
   const consumers = [await connect(), await connect()];
-  const model = { ready: [], seen: new Set(), sizes: [] };
+  const model = { ready: [], seen: new Set(), sizes: [], ranks: [] };
+  const inOrder = (numbers) => numbers.sort((one, other) => model.ranks[other] - model.ranks[one] || one - other);
   const makeReady = (numbers) => {
-    model.ready = [...model.ready, ...numbers].sort((one, other) => one - other).slice(-(maxLength ?? 0));
+    model.ready = inOrder([...model.ready, ...numbers]).slice(-(maxLength ?? 0));
   };
   const publish = (properties, size) => {
     const number = model.sizes.length;
     model.sizes.push(Math.max(size, String(number).length));
+    model.ranks.push(Math.min(properties.priority, maxPriority ?? 0));
     makeReady([number]);
     return queue.send(number, properties, size);
   };
 
-  for (const { kind, which, count, share, form } of plan) {
+  for (const { kind, which, count, share, form, priorities } of plan) {
     const consumer = consumers[which];
     if (kind === "burst") {
-      await Promise.all(range(count).map(() => publish({}, 0)));
+      await Promise.all(range(count).map((at) => publish({ priority: priorities[at % priorities.length] }, 0)));
     } else if (kind === "single") {
-      await (form === "ttl" ? publish({ expiration: "600000" }, 0) : publish({}, 40_000));
+      const [priority] = priorities;
+      await (form === "ttl" ? publish({ priority, expiration: "600000" }, 0) : publish({ priority }, 40_000));
     } else if (kind === "take") {
       const expected = model.ready.splice(0, count);
       for (const prefetch of [consumer.held.length + count, 0]) {
@@ -89,7 +93,7 @@ async function compare(broker, deployment, maxLength, plan) {
     });
   }
 
-  expect((await queue.peek()).map(numberOf).sort((one, other) => one - other)).toEqual(model.ready);
+  expect(inOrder((await queue.peek()).map(numberOf))).toEqual(model.ready);
   for (const { subscription, held } of consumers) {
     for (const delivery of held) subscription.ack(delivery);
     await subscription.close();
@@ -120,10 +124,11 @@ describe.each(deployments)("a queue on $name", ({ start }) => {
 
   test("behaves as a sorted list under any mix of bursts, settlements and removals", async () => {
     const maxLength = fc.option(fc.integer({ min: 20, max: 200 }), { nil: undefined, freq: 2 });
+    const settings = fc.record({ maxLength, maxPriority: fc.constantFrom(undefined, 2) });
     const plan = fc.array(steps, { minLength: 15, maxLength: 40 });
     const numRuns = Number(process.env.WARREN_MODEL_RUNS ?? 20);
     await fc.assert(
-      fc.asyncProperty(maxLength, plan, (limit, chosen) => compare(broker, deployment, limit, chosen)),
+      fc.asyncProperty(settings, plan, (...chosen) => compare(broker, deployment, ...chosen)),
       { seed: 1, numRuns },
     );
   });

@@ -32,9 +32,9 @@ export function attach(broker, definition) {
     send,
     sendAll: (numbers) => Promise.all(numbers.map((number) => send(number))),
     statistics: () => vhost.contents.statistics(definition),
-    async peek() {
+    async peek({ delayed = false } = {}) {
       const messages = [];
-      for await (const { message } of vhost.contents.peek(name, { limit: 100_000 })) messages.push(message);
+      for await (const { message } of vhost.contents.peek(name, { limit: 100_000, delayed })) messages.push(message);
       return messages;
     },
     async consume({ autoAck = false, ...options } = {}) {
