@@ -26,6 +26,9 @@ export interface Probe {
   measure(options: ProbeOptions): Promise<Figure[]>;
 }
 
+const IDLE_PROCESSES = 10;
+const WORKERS_PER_PROCESS = 50;
+
 const figure = (label: string, value: number, unit: string): Figure => ({ label, value, unit });
 const spell = (count: number): string => count.toLocaleString("en");
 
@@ -58,6 +61,14 @@ function inTrial<T>(
 
 async function redisFigure({ redis }: RunningBroker, name: string): Promise<number> {
   return Number(new RegExp(`^${name}:(.*)$`, "m").exec(String(await redis?.info()))?.[1]);
+}
+
+async function redisCpuPercent(broker: RunningBroker, seconds: number): Promise<number> {
+  const cpuSeconds = async (): Promise<number> =>
+    (await redisFigure(broker, "used_cpu_sys")) + (await redisFigure(broker, "used_cpu_user"));
+  const before = await cpuSeconds();
+  await sleep(seconds * 1000);
+  return (100 * ((await cpuSeconds()) - before)) / seconds;
 }
 
 function backlog({ scale, repeats }: ProbeOptions): Promise<Figure[]> {
@@ -94,18 +105,20 @@ function backlog({ scale, repeats }: ProbeOptions): Promise<Figure[]> {
 }
 
 function idle({ scale, seconds, repeats }: ProbeOptions): Promise<Figure[]> {
-  const [queues, workers] = [Math.ceil(10_000 * scale), Math.ceil(500 * scale)];
-  return inTrial("sdk", { ...PLAIN, queues, bindings: queues, connections: workers }, async (trial, broker) => {
-    await trial.receiver.call("consume", workers);
-    await sleep(seconds * 1000);
-    // Long enough to take in the periodic work.
-    const watchedSeconds = 2 * seconds * repeats;
-    const cpuSeconds = async (): Promise<number> =>
-      (await redisFigure(broker, "used_cpu_sys")) + (await redisFigure(broker, "used_cpu_user"));
-    const before = await cpuSeconds();
-    await sleep(watchedSeconds * 1000);
-    const percent = (100 * ((await cpuSeconds()) - before)) / watchedSeconds;
-    return [figure(`Redis CPU with ${spell(queues)} idle queues and ${workers} idle workers`, percent, "% of a core")];
+  // Each worker keeps its own copy of the definitions, which is more than one heap holds.
+  const [queues, each] = [Math.ceil(10_000 * scale), Math.ceil(WORKERS_PER_PROCESS * scale)];
+  return inTrial("sdk", { ...PLAIN, queues, bindings: queues, connections: each }, async (trial, broker) => {
+    const fleet = Array.from({ length: Math.ceil(IDLE_PROCESSES * scale) }, () => trial.fork());
+    try {
+      for (const [index, workers] of fleet.entries()) await workers.call("consume", each, index * each);
+      await sleep(seconds * 1000);
+      // Long enough to take in the periodic work.
+      const percent = await redisCpuPercent(broker, 2 * seconds * repeats);
+      const label = `Redis CPU with ${spell(queues)} idle queues and ${fleet.length * each} idle workers`;
+      return [figure(label, percent, "% of a core")];
+    } finally {
+      await Promise.all(fleet.map((workers) => workers.stop()));
+    }
   });
 }
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
-import type { Client } from "./clients/client.js";
+import type { Client, RoutingClient } from "./clients/client.js";
 import { connectClient, connectRouting } from "./clients/connect.js";
 import { LoadProcess } from "./load/process.js";
 import type { Plan } from "./load/senders.js";
@@ -48,6 +48,7 @@ export class Trial {
   readonly receiver: LoadProcess;
   readonly #plan: Plan;
   #owner: Client | undefined;
+  #rebinder: RoutingClient | undefined;
   #next = 0;
   #perSecond = 0;
 
@@ -61,10 +62,16 @@ export class Trial {
     this.receiver = new LoadProcess(this.#plan);
   }
 
+  /** Another process for the same queues, which the caller must stop. */
+  fork(): LoadProcess {
+    return new LoadProcess(this.#plan);
+  }
+
   /** Declares the queues and connects the sender. */
   async declare(): Promise<void> {
     this.#owner = await connectClient(this.target.endpoint);
     await this.#owner.declare(this.#plan.topology);
+    if (this.workload.rebinding) this.#rebinder = await connectRouting(this.target.endpoint);
     await this.sender.call("openSender");
   }
 
@@ -104,7 +111,7 @@ export class Trial {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.sender.stop(), this.receiver.stop()]);
+    await Promise.all([this.sender.stop(), this.receiver.stop(), this.#rebinder?.close()]);
     try {
       await this.#owner?.remove(this.#plan.topology);
     } finally {
@@ -124,23 +131,18 @@ export class Trial {
       arriving = this.receiver.call("arrivals");
     }
     const done = Promise.all([this.sender.call("send", span), arriving]);
-    const [[sent, arrived]] = await Promise.all([done, this.workload.rebinding && this.#rebindUntil(done)]);
+    const [[sent, arrived]] = await Promise.all([done, this.#rebinder && this.#rebindUntil(this.#rebinder, done)]);
     const seconds = (Math.max(sent.endedAtUs, arrived?.endedAtUs ?? 0) - sent.startedAtUs) / 1e6;
     this.#perSecond = count / seconds;
     return { count, seconds, perSecond: this.#perSecond, ...arrived?.latency };
   }
 
-  async #rebindUntil(end: Promise<unknown>): Promise<void> {
+  async #rebindUntil(client: RoutingClient, end: Promise<unknown>): Promise<void> {
     let ended = false;
     void Promise.allSettled([end]).then(() => {
       ended = true;
     });
     const { exchange } = this.#plan.topology;
-    const client = await connectRouting(this.target.endpoint);
-    try {
-      for (; !ended; await sleep(REBIND_PAUSE_MS)) await client.churn(exchange, `${exchange}-passing`);
-    } finally {
-      await client.close();
-    }
+    for (; !ended; await sleep(REBIND_PAUSE_MS)) await client.churn(exchange, `${exchange}-passing`);
   }
 }

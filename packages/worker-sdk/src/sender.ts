@@ -1,4 +1,10 @@
-import { LARGEST_INLINE_BODY_BYTES, type Publisher, type PublishOutcome, WarrenError } from "@warrenmq/core";
+import {
+  borrowMemory,
+  LARGEST_INLINE_BODY_BYTES,
+  type Publisher,
+  type PublishOutcome,
+  WarrenError,
+} from "@warrenmq/core";
 import { closedError } from "./errors.js";
 import { contentTypeOf, encodeBody } from "./messages/body.js";
 import { type PublishOptions, writeProperties } from "./messages/properties.js";
@@ -20,6 +26,12 @@ function errorFor(outcome: Exclude<PublishOutcome, "stored">, exchange: string, 
     outcome,
     exchange ? `No queue is bound to ${route}` : `There is no ${route}; declare it first`,
   );
+}
+
+function copyOf(bytes: Buffer): Buffer {
+  const copy = borrowMemory(bytes.length);
+  copy.set(bytes);
+  return copy;
 }
 
 /** Encodes a connection's messages, whose options are checked already, and turns outcomes into promises. */
@@ -53,10 +65,10 @@ export class Sender {
       const properties = writeProperties(options, contentType);
       const bytes = encodeBody(body);
       // The engine copies only small bodies, and the caller may reuse its bytes at once.
-      const isBorrowed = contentType === undefined && bytes.length > LARGEST_INLINE_BODY_BYTES;
+      const mustCopy = contentType === undefined && bytes.length > LARGEST_INLINE_BODY_BYTES;
       const isMandatory = options?.mandatory ?? exchange === "";
       this.publisher.publish(
-        { exchange, routingKey, properties, body: isBorrowed ? Buffer.from(bytes) : bytes },
+        { exchange, routingKey, properties, body: mustCopy ? copyOf(bytes) : bytes },
         (outcome) => {
           this.unconfirmed--;
           if (outcome === "stored") resolve(ROUTED);

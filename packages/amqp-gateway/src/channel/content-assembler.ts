@@ -1,3 +1,4 @@
+import { borrowMemory, giveBackMemory } from "@warrenmq/core";
 import type { Intake } from "../connection/intake.js";
 import { AmqpError } from "../protocol/amqp-error.js";
 import { BASIC_CLASS, CONTENT_HEADER_PREFIX_BYTES, type Message } from "../protocol/frame.js";
@@ -62,9 +63,10 @@ export class ContentAssembler {
     if (end - start === this.size) return this.complete(bytes.subarray(start, end));
     if (!this.joined) {
       this.intake.addUnfinished(this.size);
-      this.joined = Buffer.allocUnsafe(this.size);
+      this.joined = borrowMemory(this.size);
     }
     bytes.copy(this.joined, offset, start, end);
+    giveBackMemory(bytes);
     return this.received === this.size ? this.complete(this.joined) : undefined;
   }
 

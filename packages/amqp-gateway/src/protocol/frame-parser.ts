@@ -1,8 +1,12 @@
+import { borrowMemory } from "@warrenmq/core";
 import { AmqpError } from "./amqp-error.js";
 import { FRAME_END, FRAME_OVERHEAD_BYTES, FRAME_PREFIX_BYTES } from "./frame.js";
 
 export interface FrameHandler {
-  /** The payload is `bytes` from `start` to `end`. The parser never writes to it again. */
+  /**
+   * The payload is `bytes` from `start` to `end`. The parser never writes to it again. If `bytes` is borrowed
+   * memory, it holds this frame alone, and the handler may give it back.
+   */
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void;
 }
 
@@ -26,7 +30,7 @@ export class FrameParser {
       const left = end - offset;
       const length = left < FRAME_PREFIX_BYTES ? FRAME_PREFIX_BYTES : this.frameLength(chunk, offset);
       if (length > left) {
-        this.partial = Buffer.allocUnsafe(length);
+        this.partial = borrowMemory(length);
         this.filled = chunk.copy(this.partial, 0, offset);
         return;
       }
@@ -41,7 +45,7 @@ export class FrameParser {
     this.filled += copied;
     if (this.filled < partial.length) return chunk.length;
     if (partial.length === FRAME_PREFIX_BYTES) {
-      this.partial = Buffer.allocUnsafe(this.frameLength(partial, 0));
+      this.partial = borrowMemory(this.frameLength(partial, 0));
       partial.copy(this.partial);
       return this.continuePartial(this.partial, chunk, offset + copied);
     }

@@ -29,6 +29,14 @@ export function largeBodiesSuite(site, { send, publish, declare, exchange, bound
     expect(await names(queue, 3)).toEqual(["one", "small", "two"]);
   });
 
+  test("each keep their own bytes while later ones use the memory of earlier ones", async () => {
+    const queue = await declare({});
+    const bodies = Array.from({ length: 48 }, (_, index) => randomBytes(index % 2 ? 70_000 : 300_000));
+    for (let first = 0; first < bodies.length; first += 12) await send(queue, bodies.slice(first, first + 12));
+    const taken = await take(queue, bodies.length);
+    expect(taken.map(({ content }) => bodies.findIndex((body) => body.equals(content)))).toEqual([...bodies.keys()]);
+  });
+
   test("are dead-lettered when rejected, or else dropped", async () => {
     const [{ queue, dead }, channel] = [await withDeadLetters({}, [ONE, TWO]), await site.channel()];
     await take(queue, 2, channel);

@@ -36,14 +36,14 @@ export class Load {
     await inBatches(count, async () => this.#clients.push(await connectClient(this.plan.endpoint)));
   }
 
-  /** Starts one consumer on each of the first `count` queues, and resolves with the time at which it began to. */
-  async consume(count = this.plan.topology.queues.length): Promise<number> {
+  /** Starts one consumer on each of `count` queues from `first` on, and resolves with the time at which it began to. */
+  async consume(count = this.plan.topology.queues.length, first = 0): Promise<number> {
     const { workload, topology } = this.plan;
     await this.hold(workload.connections);
     const startedAtUs = nowUs();
     await inBatches(count, (index) => {
       const client = this.#clients[index % this.#clients.length] as Client;
-      const { name } = topology.queues[index] as QueuePlan;
+      const { name } = topology.queues[first + index] as QueuePlan;
       return client.consume(name, workload.prefetch, (body) => this.#tally?.record(body, index) ?? "ack");
     });
     return startedAtUs;

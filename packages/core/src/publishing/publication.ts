@@ -1,4 +1,5 @@
 import type { WarrenError } from "../errors.js";
+import { giveBackMemory } from "../message/body-memory.js";
 import type { Message } from "../message/envelope.js";
 import { Parcel } from "../message/parcel.js";
 
@@ -50,6 +51,8 @@ export class Publication extends Parcel {
   report(outcome: PublishOutcome): void {
     if (outcome !== this.outcome && severityOf(outcome) > severityOf(this.outcome)) this.outcome = outcome;
     if (--this.waitingFor > 0) return;
+    // After a failure a socket may still be writing the body, and an unroutable one may go back to its publisher.
+    if (this.externalBody && this.outcome === "stored") giveBackMemory(this.externalBody);
     this.origin.onFinished(this.size);
     this.done(this.outcome);
   }

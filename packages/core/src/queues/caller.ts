@@ -6,10 +6,12 @@ import { toLuaJson } from "./lua-json.js";
 
 /** A series of calls, one in flight at a time, that Redis runs once each however often they are sent. */
 export class Lane {
-  readonly id = randomToken();
+  /** Drawn on first use, since a process uses few of its partitions' lanes. */
+  private id: string | undefined;
   private last = 0;
 
   next(): Ticket {
+    this.id ??= randomToken();
     return { lane: this.id, sequence: ++this.last };
   }
 

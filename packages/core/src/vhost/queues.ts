@@ -116,7 +116,12 @@ export class Queues {
     options: { ifUnused?: boolean; ifEmpty?: boolean } = {},
     connection?: string,
   ): Promise<number | undefined> {
-    const location = await this.find(cleanName(name, "queue"));
+    const cleaned = cleanName(name, "queue");
+    // While a queue's state exists its definition is current, so the copy needs no refresh unless this finds none.
+    const known = this.definitions.queues.get(cleaned);
+    const count = known && known.owner === undefined ? await this.destroy(known, options) : undefined;
+    if (count !== undefined) return count;
+    const location = await this.find(cleaned);
     if (!location) return undefined;
     checkOwner(this.definitions, location.definition, connection);
     return this.destroy(location.definition, options);
