@@ -36,6 +36,9 @@ function redisArguments({ port, maxMemoryBytes }: RedisLaunch): string[] {
     save: "",
     // A queue's log grows fast while its data stays small: at the default 64 MB a busy Redis forks every second.
     "auto-aof-rewrite-min-size": "256mb",
+    // A pack just overfills the default 4 KB node, and the allocator's rounding then wastes a sixth of the memory.
+    "stream-node-max-bytes": "32kb",
+    "stream-node-max-entries": 32,
     maxmemory: maxMemoryBytes,
     "maxmemory-policy": "noeviction",
   }).flatMap(([name, value]) => [`--${name}`, String(value)]);
