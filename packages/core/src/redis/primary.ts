@@ -28,6 +28,7 @@ export interface Surroundings {
   readonly kind: "single" | "sentinel" | "cluster";
   readonly access: Access;
   readonly alarms: Alarms;
+  readonly idleCheckMs: number;
   durability(): Durability;
   /** Asks whether the primaries are still the same. */
   refreshTopology(): void;

@@ -17,6 +17,7 @@ import { parseRedisUrl } from "./url.js";
 export type { Alarm, Durability, Link, Listener, Listening, NodeReport, RunOptions };
 
 const CONNECT_TIMEOUT_MS = 10_000;
+const IDLE_CHECK_MS = 1000;
 const ROOM_PATIENCE_MS = 1000;
 
 export interface StoreOptions {
@@ -25,6 +26,8 @@ export interface StoreOptions {
   logger?: Logger;
   /** Shown by Redis's CLIENT LIST. */
   name?: string;
+  /** How long a connection that listens may be silent before it is checked. Default 1 s. */
+  idleCheckMs?: number;
 }
 
 /** One Redis, a Sentinel group or a Cluster, behind one interface that rides out restarts, failovers and slot moves. */
@@ -44,7 +47,7 @@ export class Store {
     readonly url: string,
     access: Access,
     { kind, view, survey }: Location,
-    logger: Logger,
+    { logger = silentLogger, idleCheckMs = IDLE_CHECK_MS }: StoreOptions,
   ) {
     this.kind = kind;
     this.raised = new Alarms(logger);
@@ -53,6 +56,7 @@ export class Store {
         kind,
         access,
         alarms: this.raised,
+        idleCheckMs,
         durability: () => this.durability,
         refreshTopology: () => this.topology.refresh(),
         onMessage: (channel, message) => this.channels.deliver(channel, message),
@@ -76,7 +80,7 @@ export class Store {
     const clientName = options.name ? `warren:${options.name.replace(/[^!-~]/g, "_")}` : "warren";
     const access = { target, login: target.login, db: target.db, clientName };
     const location = await locate(access, options.timeoutMs ?? CONNECT_TIMEOUT_MS);
-    return new Store(url, access, location, options.logger ?? silentLogger);
+    return new Store(url, access, location, options);
   }
 
   /** Calls `attempt` on the primary that holds `key`, again after any passing failure, so it must be safe to repeat. */

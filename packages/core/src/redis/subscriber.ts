@@ -2,9 +2,9 @@ import type { Connection } from "./connection.js";
 import { parsePairs } from "./replies.js";
 import { ticksIn } from "./ticks.js";
 
-const IDLE_TICKS = ticksIn(1000);
-
 interface Audience {
+  /** How long the connection may be silent before it is checked. */
+  readonly idleCheckMs: number;
   onMessage(channel: Buffer, message: Buffer): void;
   /** Some of the subscriber's channels may be gone: ask `holds`. */
   onChannelsLost(subscriber: Subscriber): void;
@@ -51,7 +51,7 @@ export class Subscriber {
   /** Gives the watchdog something to wait for on an idle connection. */
   tick(): void {
     const { connection } = this;
-    if (connection.silentTicks < IDLE_TICKS || connection.isBusy) return;
+    if (connection.silentTicks < ticksIn(this.audience.idleCheckMs) || connection.isBusy) return;
     checkRole(connection).catch(() => connection.drop("failed a liveness check"));
   }
 }

@@ -9,12 +9,14 @@ export interface HeartbeatData {
   readonly session: string;
 }
 
-const RENEW_MS = 5000;
+const RENEW_MS = 10_000;
+/** Checks are most of what an idle fleet costs Redis, and a failover leaves ten seconds to follow it. */
+const IDLE_CHECK_MS = 2500;
 /** Without a presence, the session is a suspect and has a second to show itself. */
 const RENEW_WHILE_ABSENT_MS = 200;
 
 const { url, session } = workerData as HeartbeatData;
-const store = await Store.connect(url, { name: "heartbeat" });
+const store = await Store.connect(url, { name: "heartbeat", idleCheckMs: IDLE_CHECK_MS });
 const roster = new Roster(store);
 let hasJoined = false;
 let timer: NodeJS.Timeout | undefined;

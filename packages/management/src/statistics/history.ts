@@ -4,7 +4,7 @@ import { Series } from "./series.js";
 
 const MIN_SAMPLE_INTERVAL_MS = 2000;
 /** Sampling slows down as queues multiply, which caps both its share of Redis and the memory that history takes. */
-const SAMPLE_INTERVAL_PER_QUEUE_MS = 2;
+const SAMPLE_INTERVAL_PER_QUEUE_MS = 4;
 
 const add = (a: Figures, b: Figures): Figures => a.map((value, figure) => value + (b[figure] ?? 0));
 const countersOf = (figures: Figures): Figures => figures.map((value, figure) => (isCounter(figure) ? value : 0));
