@@ -1,6 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { PROBES } from "./growth.js";
+import { DELAYS_PROBE } from "./probes/delays.js";
+import { GROWTH_PROBES } from "./probes/growth.js";
+import { OPERATIONS_PROBE } from "./probes/operations.js";
 import { toSvg } from "./report/chart.js";
 import { toMarkdown } from "./report/markdown.js";
 import { runBenchmarks } from "./run.js";
@@ -19,6 +21,7 @@ interface Flags extends PeerSources {
   svg?: string;
 }
 
+const PROBES = [...GROWTH_PROBES, DELAYS_PROBE, OPERATIONS_PROBE];
 const ALL_NAMES = [...scenariosAt(1), ...PROBES].map(({ name }) => name);
 const ALL_SUBJECTS = Object.keys(SUBJECTS);
 
@@ -38,7 +41,7 @@ const upTo =
 
 const program = new Command("npm run bench --")
   .description("Starts Warren and its peers on loopback, and measures them side by side.")
-  .addOption(new Option("--all", "every scenario, in about 12 minutes").conflicts("only"))
+  .addOption(new Option("--all", "every scenario, in about 15 minutes").conflicts("only"))
   .option("--only <names>", `scenarios, from ${ALL_NAMES.join(", ")}`, listOf(ALL_NAMES), ["headline"])
   .option("--subjects <names>", "what to measure", listOf(ALL_SUBJECTS), ALL_SUBJECTS)
   .option("--repeats <count>", "runs of each subject, taken in turn", upTo(100, true), 3)

@@ -53,6 +53,7 @@ export async function measure(
     }
   };
 
+  await eachHealthy((trial) => trial.declare());
   await eachHealthy((trial) => trial.warmUp(seconds / 2));
   for (let repeat = 0; repeat < repeats; repeat++) {
     await eachHealthy(async (trial, runs) => runs.push(await trial.run(seconds)));

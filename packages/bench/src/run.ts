@@ -1,7 +1,7 @@
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { MissingPeer } from "./brokers/broker.js";
-import type { Probe, ProbeOptions } from "./growth.js";
 import { measure } from "./measure.js";
+import type { Probe, ProbeOptions } from "./probes/probe.js";
 import { type Results, round, type ScenarioResult } from "./report/results.js";
 import type { Scenario } from "./scenarios.js";
 import type { Brokers, SubjectName, Target } from "./subjects.js";

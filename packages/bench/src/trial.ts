@@ -62,6 +62,10 @@ export class Trial {
     this.receiver = new LoadProcess(this.#plan);
   }
 
+  get firstQueue(): string {
+    return String(this.#plan.topology.queues[0]?.name);
+  }
+
   /** Another process for the same queues, which the caller must stop. */
   fork(): LoadProcess {
     return new LoadProcess(this.#plan);
@@ -75,9 +79,8 @@ export class Trial {
     await this.sender.call("openSender");
   }
 
-  /** Declares, starts the receiver, and runs ever longer until the subject is warm and its rate is known. */
+  /** Starts the receiver, and runs ever longer until the subject is warm and its rate is known. */
   async warmUp(seconds: number): Promise<void> {
-    await this.declare();
     if (this.workload.kind === "flow") await this.receiver.call("consume");
     if (this.workload.kind === "request") await this.receiver.call("echo");
     for (let count = FIRST_COUNT, spent = 0; spent < seconds; ) {

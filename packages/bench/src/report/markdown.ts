@@ -1,5 +1,5 @@
 import { markdownTable } from "markdown-table";
-import type { Figure } from "../growth.js";
+import type { Figure } from "../probes/probe.js";
 import { SUBJECTS } from "../subjects.js";
 import { comparisons, measured, type Results, round, type ScenarioResult } from "./results.js";
 
@@ -49,12 +49,17 @@ function longestScript({ scenarios }: Results): Figure[] {
     }));
 }
 
+function figureTable(head: string[], figures: Figure[]): string {
+  const rows = figures.map(({ label, small, value, unit }) => [
+    label,
+    ...[small ?? [], value].flat().map((each) => `${round(each)}${/^\w/.test(unit) ? " " : ""}${unit}`),
+  ]);
+  return rows.length > 0 ? markdownTable([head, ...rows], { align: ["l", "r", "r"] }) : "";
+}
+
 export function toMarkdown(results: Results): string {
   const tables = [table(results, false), table(results, true)];
-  const figures = [...results.figures, ...longestScript(results)].map(({ label, value, unit }) => [
-    label,
-    `${round(value)}${/^\w/.test(unit) ? " " : ""}${unit}`,
-  ]);
+  const figures = [...results.figures, ...longestScript(results)];
   const notes = [
     `\`${results.command}\` on ${results.machine}.`,
     ...(results.versions.length > 0 ? [`${results.versions.join("; ")}.`] : []),
@@ -68,7 +73,14 @@ export function toMarkdown(results: Results): string {
   ];
   const blocks = [
     ...tables,
-    figures.length > 0 ? markdownTable([["How cost grows", "Result"], ...figures], { align: ["l", "r"] }) : "",
+    figureTable(
+      ["How cost grows", "Result"],
+      figures.filter(({ small }) => small === undefined),
+    ),
+    figureTable(
+      ["Operation", "Small", "Large"],
+      figures.filter(({ small }) => small !== undefined),
+    ),
     notes.map((note) => `- ${note}`).join("\n"),
   ];
   return `${blocks.filter(Boolean).join("\n\n")}\n`;

@@ -1,5 +1,5 @@
-import type { Figure } from "../growth.js";
 import type { Summary } from "../measure.js";
+import type { Figure } from "../probes/probe.js";
 import type { Scenario } from "../scenarios.js";
 import { isWarren, SUBJECTS, type SubjectName } from "../subjects.js";
 

@@ -1,63 +1,16 @@
-// How cost grows. Each probe starts a Warren of its own, since memory that an earlier scenario took stays taken.
+// How cost grows.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { RunningBroker } from "./brokers/broker.js";
-import { startPrimaries, startWarrenBroker } from "./brokers/on-redis.js";
-import { measure, type Summary, type Timing } from "./measure.js";
-import { median, sum } from "./statistics.js";
-import { type SubjectName, targetOf } from "./subjects.js";
-import { Trial } from "./trial.js";
-import { residentBytesOf } from "./usage.js";
-import { MANY_QUEUES, PLAIN, type Workload } from "./workload.js";
-
-export interface Figure {
-  readonly label: string;
-  readonly value: number;
-  readonly unit: string;
-}
-
-export interface ProbeOptions extends Timing {
-  /** Shrinks the backlog and the numbers of queues, workers and connections. */
-  readonly scale: number;
-}
-
-export interface Probe {
-  readonly name: string;
-  readonly subject: SubjectName;
-  measure(options: ProbeOptions): Promise<Figure[]>;
-}
+import type { RunningBroker } from "../brokers/broker.js";
+import { startPrimaries, startWarrenBroker } from "../brokers/on-redis.js";
+import { measure, type Summary, type Timing } from "../measure.js";
+import { median, sum } from "../statistics.js";
+import { type SubjectName, targetOf } from "../subjects.js";
+import { residentBytesOf } from "../usage.js";
+import { MANY_QUEUES, PLAIN } from "../workload.js";
+import { type Figure, figure, inTrial, type Probe, type ProbeOptions, spell, using } from "./probe.js";
 
 const IDLE_PROCESSES = 10;
 const WORKERS_PER_PROCESS = 50;
-
-const figure = (label: string, value: number, unit: string): Figure => ({ label, value, unit });
-const spell = (count: number): string => count.toLocaleString("en");
-
-async function using<T>(
-  starts: Promise<RunningBroker>[],
-  use: (...brokers: RunningBroker[]) => Promise<T>,
-): Promise<T> {
-  try {
-    return await use(...(await Promise.all(starts)));
-  } finally {
-    await Promise.allSettled(starts.map(async (start) => (await start).stop()));
-  }
-}
-
-function inTrial<T>(
-  subject: SubjectName,
-  workload: Workload,
-  use: (trial: Trial, broker: RunningBroker) => Promise<T>,
-): Promise<T> {
-  return using([startWarrenBroker()], async (broker) => {
-    const trial = new Trial(targetOf(subject, broker), workload);
-    try {
-      await trial.declare();
-      return await use(trial, broker);
-    } finally {
-      await trial.close();
-    }
-  });
-}
 
 async function redisFigure({ redis }: RunningBroker, name: string): Promise<number> {
   return Number(new RegExp(`^${name}:(.*)$`, "m").exec(String(await redis?.info()))?.[1]);
@@ -167,7 +120,7 @@ async function workers(timing: Timing): Promise<Figure[]> {
   ];
 }
 
-export const PROBES: readonly Probe[] = [
+export const GROWTH_PROBES: readonly Probe[] = [
   { name: "backlog", subject: "sdk", measure: backlog },
   { name: "idle", subject: "sdk", measure: idle },
   { name: "connection-memory", subject: "amqp", measure: connections },

@@ -1,0 +1,56 @@
+// Each probe starts a Warren of its own, since memory that an earlier scenario took stays taken.
+import type { RunningBroker } from "../brokers/broker.js";
+import { startWarrenBroker } from "../brokers/on-redis.js";
+import type { Timing } from "../measure.js";
+import { type SubjectName, targetOf } from "../subjects.js";
+import { Trial } from "../trial.js";
+import type { Workload } from "../workload.js";
+
+export interface Figure {
+  readonly label: string;
+  readonly value: number;
+  readonly unit: string;
+  /** For an operation that is timed at two sizes, its value at the small one. */
+  readonly small?: number;
+}
+
+export interface ProbeOptions extends Timing {
+  /** Shrinks the backlog and the numbers of queues, workers and connections. */
+  readonly scale: number;
+}
+
+export interface Probe {
+  readonly name: string;
+  readonly subject: SubjectName;
+  measure(options: ProbeOptions): Promise<Figure[]>;
+}
+
+export const figure = (label: string, value: number, unit: string): Figure => ({ label, value, unit });
+export const spell = (count: number): string => count.toLocaleString("en");
+
+export async function using<T>(
+  starts: Promise<RunningBroker>[],
+  use: (...brokers: RunningBroker[]) => Promise<T>,
+): Promise<T> {
+  try {
+    return await use(...(await Promise.all(starts)));
+  } finally {
+    await Promise.allSettled(starts.map(async (start) => (await start).stop()));
+  }
+}
+
+export function inTrial<T>(
+  subject: SubjectName,
+  workload: Workload,
+  use: (trial: Trial, broker: RunningBroker) => Promise<T>,
+): Promise<T> {
+  return using([startWarrenBroker()], async (broker) => {
+    const trial = new Trial(targetOf(subject, broker), workload);
+    try {
+      await trial.declare();
+      return await use(trial, broker);
+    } finally {
+      await trial.close();
+    }
+  });
+}
