@@ -69,6 +69,7 @@ export class Client implements Witness {
 
   async cleanUp(): Promise<void> {
     await Promise.allSettled(Array.from(this.links.values(), ({ model }) => model.close()));
+    this.links.clear();
     const { model } = await this.link(0);
     const channel = await model.createChannel();
     channel.on("error", () => {});
@@ -90,8 +91,9 @@ export class Client implements Witness {
     let link = this.links.get(number);
     if (!link) {
       const model = await connect(this.url, { noDelay: true });
+      const forget = (): void => void (this.links.get(number)?.model === model && this.links.delete(number));
       model.on("error", (error) => this.note(`connection ${number}`, describeFailure(error)));
-      model.on("close", () => this.links.delete(number));
+      model.on("error", forget).on("close", forget);
       link = { model, probes: new Map() };
       this.links.set(number, link);
     }

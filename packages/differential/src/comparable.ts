@@ -55,6 +55,8 @@ export class Comparable {
       case "qos":
         // Which of several consumers gets a shared credit is a race.
         if (step.global && line.consumers.size > 1) return undefined;
+        // RabbitMQ counts a held basic.get against the limit, and never gives that credit back.
+        if (step.global && this.holdings.get(line)?.some(({ taker }) => taker === "get")) return undefined;
         return step.global && [...line.consumers.values()].some(({ queue }) => this.isQuorum(queue)) ? undefined : step;
       case "ack":
       case "nack":
@@ -227,6 +229,9 @@ export class Comparable {
     const rivals = this.consumersOf(step.queue);
     // RabbitMQ's quorum queues give a no-ack consumer a small prefetch, so its share is a race.
     if (this.isQuorum(step.queue) && rivals.some((rival) => rival.noAck || step.noAck)) return undefined;
+    // For the same reason, a burst can overflow there.
+    const table = this.client.queues.get(step.queue)?.arguments ?? {};
+    if (this.isQuorum(step.queue) && step.noAck && canOverflow(table)) return undefined;
     // The brokers differ in where a consumer rejoins the round after its prefetch was full. Priorities settle that.
     const isLimited = (line.prefetch > 0 && !step.noAck) || line.globalPrefetch > 0;
     let { priority } = step;

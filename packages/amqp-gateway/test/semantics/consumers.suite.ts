@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { consume, label, numbers } from "../fixture.js";
-import { BURSTS, roundTrip } from "./tools.js";
+import { BURSTS, QUORUM, roundTrip } from "./tools.js";
 
 const SINGLE_ACTIVE = { "x-single-active-consumer": true };
 
@@ -26,6 +26,21 @@ export function consumersSuite(site, { send, declare, ready, take }) {
     for (const [turn, { reach }] of both.entries()) {
       expect((await reach(10)).map(label)).toEqual(numbers(20).filter((_, index) => index % 2 === turn));
     }
+  });
+
+  test("a basic.get that was held when a channel-wide limit was set takes none of it", async () => {
+    const [queue, channel] = [await site.queue(numbers(3)), await site.channel()];
+    const [got] = await take(queue, 1, channel);
+    await channel.prefetch(1, true);
+    channel.reject(got, false);
+    expect((await (await consume(channel, queue)).reach(1)).map(label)).toEqual(["2"]);
+  });
+
+  test("a no-ack consumer keeps a burst from overflowing a quorum queue, whatever its prefetch", async () => {
+    const queue = await declare({ ...QUORUM, "x-max-length": 1 });
+    const { reach } = await consumer(queue, 3, { noAck: true });
+    await send(queue, numbers(10));
+    expect((await reach(10)).map(label)).toEqual(numbers(10));
   });
 
   test("a consumer of higher priority is filled first", async () => {
