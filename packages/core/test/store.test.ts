@@ -203,6 +203,16 @@ describe("memory", () => {
     expect(await store.hasRoom("full", 1)).toBe(true);
   });
 
+  test("reports a transaction that is refused only at its end as blocked", async () => {
+    const store = await connect(redis.url);
+    const transaction = store.run("late", { durable: true }, async (link) => {
+      await Promise.all([link.command("MULTI", []), link.command("SET", ["late", "a"])]);
+      await configure("maxmemory", "1");
+      return link.command("EXEC", []);
+    });
+    await expect(transaction).rejects.toMatchObject(failure("blocked", "raise maxmemory"));
+  });
+
   test("reports a refused write as blocked, and listens once Redis allows it", async () => {
     const store = await connect(redis.url);
     await configure("maxmemory", "1");

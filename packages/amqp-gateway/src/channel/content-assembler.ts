@@ -66,6 +66,7 @@ export class ContentAssembler {
       this.joined = borrowMemory(this.size);
     }
     bytes.copy(this.joined, offset, start, end);
+    // If the parser borrowed memory, it was for this frame alone.
     giveBackMemory(bytes);
     return this.received === this.size ? this.complete(this.joined) : undefined;
   }

@@ -9,8 +9,8 @@ local Budget = {
 local PAGE = 64
 local BYTES_PER_CHORE = 2048
 
-function Budget.spend(envelope)
-  Budget.chores = Budget.chores - 1 - math.floor(#envelope / BYTES_PER_CHORE)
+function Budget.spend(envelope, count)
+  Budget.chores = Budget.chores - (count or 1) - math.floor(#envelope / BYTES_PER_CHORE)
 end
 
 -- A call may remove as much as it adds, or length limits and TTLs would fall behind a fast publisher.

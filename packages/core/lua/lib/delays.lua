@@ -58,8 +58,10 @@ function Delays.take(queue, refs, visit)
   local count = 0
   for index, envelope in ipairs(envelopes) do
     if envelope then
-      count = count + (Pack.is(envelope) and Pack.count(envelope) or 1)
-      Budget.spend(envelope)
+      local members = Pack.is(envelope) and Pack.count(envelope) or 1
+      count = count + members
+      -- Each member counts, so that a call releases no more than it can deliver before a short TTL ends them.
+      Budget.spend(envelope, members)
       visit(envelope, Envelope.isExternal(envelope) and { key = Bodies.detach(queue, refs[index]), uses = 1 } or nil)
     end
   end
@@ -67,7 +69,7 @@ function Delays.take(queue, refs, visit)
   return count
 end
 
-function Delays.discard(queue, refs)
+local function discard(queue, refs)
   if #refs == 0 then
     return 0
   end
@@ -76,6 +78,20 @@ function Delays.discard(queue, refs)
       redis.call("UNLINK", body.key)
     end
   end)
+end
+
+-- One step of a scan that removes the messages numbered up to `lastSerial`. Returns their count, and the next step's
+-- cursor if there is one.
+function Delays.discardPage(queue, lastSerial, cursor)
+  local page = redis.call("ZSCAN", Keys.part(queue, "delays"), cursor, "COUNT", Budget.page())
+  local refs, seen = {}, {}
+  for index = 1, #page[2], 2 do
+    local ref = page[2][index]
+    refs[#refs + 1] = not seen[ref] and serialOf(ref) <= lastSerial and ref or nil
+    seen[ref] = true
+  end
+  Budget.chores = Budget.chores - 1 - (#page[2] / 2 - #refs)
+  return discard(queue, refs), page[1] ~= "0" and page[1] or nil
 end
 
 -- If the message with this serial number waits in a pack, gives each member a place of its own.
@@ -102,7 +118,7 @@ function Delays.cancel(queue, ref)
     return false
   end
   unpackAround(queue, serial)
-  return Delays.discard(queue, { ref }) > 0
+  return discard(queue, { ref }) > 0
 end
 
 -- Up to `count` messages, soonest first, as { ref, envelope, dueAt, position }: those past the position `after`.

@@ -31,7 +31,7 @@ local function append(list, first, second)
   list[#list + 1] = second
 end
 
--- Redis keeps a small hash as a list, in which each of many fields costs a search. One long value ends that for good.
+-- Redis keeps a small hash as a list, in which each of many fields costs a search. One long value makes it a table.
 local function setFields(key, fieldsAndValues)
   if #fieldsAndValues > 2 * MOST_FIELDS_IN_LIST then
     redis.call("HSET", key, "", string.rep(" ", LONG_VALUE_BYTES), unpack(fieldsAndValues))

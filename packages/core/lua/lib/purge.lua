@@ -2,7 +2,6 @@
 local Browse = require("browse")
 local Budget = require("budget")
 local Delays = require("delays")
-local Keys = require("keys")
 local Lifecycle = require("lifecycle")
 local Messages = require("messages")
 local Queue = require("queue")
@@ -35,19 +34,13 @@ local function purgePage(queue, horizon)
       end
     end
   end
-  local removed = removeAll(queue, Browse.head(queue, Budget.page(), horizon.last))
-  if removed == 0 and horizon.delayed > 0 then
-    local refs = redis.call("ZRANGE", Keys.part(queue, "delays"), 0, Budget.page(horizon.delayed) - 1)
-    removed = Delays.discard(queue, refs)
-    horizon.delayed = horizon.delayed - removed
-  end
-  return removed
+  return removeAll(queue, Browse.head(queue, Budget.page(), horizon.last))
 end
 
 -- Marks the end of today's backlog, so that work which takes several calls leaves later messages alone.
 function Purge.horizon(queue)
   local state = queue.state
-  local horizon = { last = string.format("%d", state.clock), delayed = state.delayed }
+  local horizon = { last = string.format("%d", state.clock), serial = state.serial, delayedCursor = "0" }
   state.clock = state.clock + 1
   return horizon
 end
@@ -59,6 +52,11 @@ function Purge.run(queue, horizon)
   end
   horizon = horizon or Purge.horizon(queue)
   local count = 0
+  -- These first, or those that fall due meanwhile would land past the horizon.
+  while horizon.delayedCursor and Budget.chores > 0 do
+    local removed, cursor = Delays.discardPage(queue, horizon.serial, horizon.delayedCursor)
+    count, horizon.delayedCursor = count + removed, cursor
+  end
   while Budget.chores > 0 do
     local removed = purgePage(queue, horizon)
     if removed == 0 then

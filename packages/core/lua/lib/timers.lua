@@ -15,17 +15,21 @@ local now = require("clock")
 
 local Timers = {}
 
+-- Each may be a pack, and a last page of full ones must still fit the budget for deliveries.
+local DELAYS_PER_PAGE = 12
+
 local function firstTime(key)
   local score = redis.call("ZRANGE", key, "0", "0", "WITHSCORES")[2]
   return score and math.floor(score)
 end
 
 -- Calls `act` on pages of the due refs in one of the queue's timer sets, and says whether it got through them.
-local function runDue(queue, part, act)
+local function runDue(queue, part, act, pageSize)
   local key = Keys.part(queue, part)
   local nextTime = firstTime(key)
   while nextTime and nextTime <= now and Budget.chores > 0 do
-    act(queue, redis.call("ZRANGEBYSCORE", key, "-inf", string.format("(%d", now + 1), "LIMIT", "0", Budget.page()))
+    local last = string.format("(%d", now + 1)
+    act(queue, redis.call("ZRANGEBYSCORE", key, "-inf", last, "LIMIT", "0", Budget.page(pageSize)))
     nextTime = firstTime(key)
   end
   if nextTime then
@@ -98,7 +102,7 @@ function Timers.run(queue)
     runDue(queue, "retries", endRetryDelays)
   end
   if state.delayed > 0 then
-    runDue(queue, "delays", endDelays)
+    runDue(queue, "delays", endDelays, DELAYS_PER_PAGE)
   end
   if state.remembersIds then
     Dedup.forgetOld(queue)

@@ -98,7 +98,7 @@ end
 operations.settle = withSubscription(function(queue, subscription, request)
   acknowledge(queue, subscription, request)
   if #request.others > 1 then
-    -- Finding the last first unpacks all of their packs in one go.
+    -- Finding a member unpacks the older packs of its lane too, so the last one first usually does for all.
     Browse.find(queue, request.others[#request.others].ref)
   end
   for _, settlement in ipairs(request.others) do

@@ -13,7 +13,7 @@ local leases, suspects, descriptions, duty = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local operation, session, presencePrefix = ARGV[1], ARGV[2], ARGV[3]
 
 local LEASE_MS = 60000
--- Renewals come far more often than this, but each write costs an fsync.
+-- Not at every renewal, since each write costs an fsync.
 local REWRITE_LEASE_AFTER_MS = 20000
 local SUSPICION_MS = 1000
 local GRACE_AFTER_RESTART_MS, GRACE_AFTER_MOVE_MS = 3000, 10000

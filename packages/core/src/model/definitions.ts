@@ -48,7 +48,7 @@ export interface RetryPolicy {
 /** What a publisher needs to know of a queue. */
 export interface Destination {
   readonly id: string;
-  /** Up to this priority, the queue cannot tell in which order messages of different priorities came. */
+  /** A batch may be sorted by priority, up to this one. 0 where the order of arrival matters. */
   readonly topPriority: number;
 }
 

@@ -3,7 +3,8 @@
 /** Where the backlog ended when work of several calls began. */
 export interface Horizon {
   last: string;
-  delayed: number;
+  serial: number;
+  delayedCursor?: string;
 }
 
 /** What a chore is about: one queue, or without one, all of the vhost's. It is stored as JSON. */

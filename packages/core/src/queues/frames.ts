@@ -62,6 +62,7 @@ interface FrameHead {
   readonly timeoutMs?: number;
 }
 
+/** The other parts start with the format's version. */
 const HEAD_START = "{".charCodeAt(0);
 
 function headLength(first: Buffer): number {

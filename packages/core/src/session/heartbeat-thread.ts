@@ -10,7 +10,7 @@ export interface HeartbeatData {
 }
 
 const RENEW_MS = 10_000;
-/** Checks are most of what an idle fleet costs Redis, and a failover leaves ten seconds to follow it. */
+/** Checks are most of what an idle fleet costs Redis, but one must come within the shortest grace, 3 s. */
 const IDLE_CHECK_MS = 2500;
 /** Without a presence, the session is a suspect and has a second to show itself. */
 const RENEW_WHILE_ABSENT_MS = 200;

@@ -108,6 +108,37 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     expect(await queue.statistics()).toMatchObject({ delayed: 0, unacked: 1 });
   });
 
+  test("that is delayed outlives a purge which began before it", async () => {
+    const queue = await openQueue(broker);
+    const sendDelayed = (numbers, delayMs) =>
+      Promise.all(numbers.map((number) => queue.send(number, { headers: tableFromPlain({ "x-delay": delayMs }) })));
+    await queue.sendAll(range(10));
+    await queue.consume({ prefetch: 1 });
+    await sendDelayed(range(2000), 800_000);
+    const { partition } = await broker.vhost().queues.locate(queue.name);
+    const purge = (horizon) => partition.administer({ op: "purge", queue: queue.definition.id, horizon });
+    let { count, horizon } = await purge(undefined);
+    expect(horizon).toBeDefined();
+    await sendDelayed(range(100, 5000), 700_000);
+    await sendDelayed(range(100, 5100), 900_000);
+    while (horizon) {
+      const step = await purge(horizon);
+      [count, horizon] = [count + step.count, step.horizon];
+    }
+    expect(count).toBe(2009);
+    expect((await queue.peek({ delayed: true })).map(numberOf)).toEqual(range(200, 5000));
+  });
+
+  test("that falls due all at once reaches a free consumer before a TTL of 0 does", async () => {
+    const queue = await openQueue(broker, { "x-message-ttl": 0 });
+    const { numbers } = await queue.consume({ autoAck: true });
+    const headers = tableFromPlain({ "x-delay": 300 });
+    await Promise.all(range(3000).map((number) => queue.send(number, { headers })));
+    const { partition } = await broker.vhost().queues.locate(queue.name);
+    await (await deployment.primaryOf(partition.keys.gate)).command("CLIENT", "PAUSE", "400");
+    await expect.poll(numbers, soon).toEqual(range(3000));
+  });
+
   test("that is delayed joins its priority's lane when due", async () => {
     const queue = await openQueue(broker, { "x-max-priority": 1 });
     const headers = tableFromPlain({ "x-delay": 30 });
