@@ -6,12 +6,11 @@ import type { Step, StepOf, Table } from "./step.js";
 const FOREVER = "600000";
 
 function canOverflow(table: Table): boolean {
-  return "x-max-length" in table || "x-max-length-bytes" in table || table["x-message-ttl"] === 0;
+  return hasLengthLimit(table) || table["x-message-ttl"] === 0;
 }
 
-/** Of a message that is over the limit by itself and has a TTL of 0, RabbitMQ says `maxlen` and Warren `expired`. */
-function canOverflowAlone(table: Table): boolean {
-  return table["x-max-length"] === 0 || "x-max-length-bytes" in table;
+function hasLengthLimit(table: Table): boolean {
+  return "x-max-length" in table || "x-max-length-bytes" in table;
 }
 
 /** Watches the reference client, and fits each step to the state that it is in. */
@@ -39,7 +38,8 @@ export class Comparable {
         // RabbitMQ refuses this, and Warren does not.
         return this.isQuorum(step.queue) && this.isSingleActive(step.queue) ? undefined : step;
       case "declareQueue":
-        if (step.arguments["x-message-ttl"] === 0 && canOverflowAlone(step.arguments)) {
+        // Of a message that is over the limit and has a TTL of 0, RabbitMQ may say `maxlen` and Warren says `expired`.
+        if (step.arguments["x-message-ttl"] === 0 && hasLengthLimit(step.arguments)) {
           return this.fit({ ...step, arguments: { ...step.arguments, "x-message-ttl": Number(FOREVER) } }, line);
         }
         return this.fitRedeclare(this.withoutQuorumCycle(step));
@@ -119,13 +119,15 @@ export class Comparable {
   }
 
   /**
-   * Whether a waiting consumer would tell the brokers apart. RabbitMQ applies drop-head before it offers requeued
+   * Whether a waiting consumer or a limit would tell the brokers apart. RabbitMQ applies drop-head before it offers requeued
    * messages, and Warren after; and Warren returns what several consumers held one consumer at a time.
    */
   private isOfferedDifferently(queue: string, returned: readonly Held[]): boolean {
     const known = this.client.queues.get(queue);
-    if (!known || this.consumersOf(queue).length === 0) return false;
-    if (returned.some(({ taker }) => taker !== returned[0]?.taker)) return true;
+    if (!known) return false;
+    const isMixed = returned.some(({ taker }) => taker !== returned[0]?.taker);
+    if (this.consumersOf(queue).length === 0) return isMixed && "x-max-length-bytes" in known.arguments;
+    if (isMixed) return true;
     const { "x-overflow": overflow = "drop-head", "x-max-length": most, "x-max-length-bytes": bytes } = known.arguments;
     return overflow === "drop-head" && (bytes !== undefined || known.ready + returned.length > Number(most));
   }
@@ -200,7 +202,7 @@ export class Comparable {
     const options = { ...step.options };
     // RabbitMQ expires a message only at the head of its queue, and in a quorum queue only by a timer.
     const couldLinger = hasQuorum || line.mode === "tx" || queues.some(({ ready }) => ready > 0);
-    const couldBeDropped = queues.some((queue) => canOverflowAlone(queue.arguments));
+    const couldBeDropped = queues.some((queue) => hasLengthLimit(queue.arguments));
     if (options.expiration === "0" && (couldLinger || couldBeDropped)) options.expiration = FOREVER;
     // RabbitMQ's quorum queues serve high and normal priority two to one, and Warren strictly.
     if (hasQuorum && options.priority) options.priority = Math.min(options.priority, 4);

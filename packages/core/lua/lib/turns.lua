@@ -59,8 +59,9 @@ end
 
 -- The first `count` subscriptions of the highest priority in line, and whether anyone was in line at all.
 -- One that has no credit, or whose process is not listening, leaves the line, and rejoins with its next call.
+-- Then none are returned and the caller must ask again, or those ahead would get the share of those behind.
 function Turns.next(queue, count)
-  local takers = {}
+  local takers, hasChanged = {}, false
   local members = redis.call("ZRANGE", Keys.part(queue, "turns"), "0", count - 1)
   for _, member in ipairs(members) do
     local subscription = Turns.subscription(queue, string.sub(member, PLACE_LENGTH + 1))
@@ -71,9 +72,10 @@ function Turns.next(queue, count)
     else
       Budget.deliveries = Budget.deliveries - 2
       leave(queue, subscription)
+      hasChanged = true
     end
   end
-  return takers, #members > 0
+  return hasChanged and {} or takers, #members > 0
 end
 
 return Turns

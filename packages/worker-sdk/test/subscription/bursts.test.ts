@@ -50,6 +50,14 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     expect(consumers.map(({ numbers }) => numbers().join())).toEqual(["0,3", "1,4", "2,5"]);
   });
 
+  test("is shared by the others when the consumer whose turn it is has no credit", async () => {
+    const queue = await openQueue(broker);
+    const consumers = [await queue.consume({ prefetch: 1 }), await queue.consume(), await queue.consume()];
+    await queue.sendAll(range(3));
+    await queue.sendAll(range(2, 3));
+    expect(consumers.map(({ numbers }) => numbers().join())).toEqual(["0", "1,3", "2,4"]);
+  });
+
   test.each([
     ["its own TTL", {}, { expiration: "20" }],
     ["the queue's TTL", { "x-message-ttl": 20 }, {}],
