@@ -56,7 +56,10 @@ test("a data directory serves one warren at a time, and a Redis left in it is re
 
   const port = String(await freePort());
   const settings = ["--port", port, "--bind", "127.0.0.1", "--unixsocket", "redis.sock", "--appendonly", "yes"];
-  const orphan = spawn("redis-server", settings, { cwd: directory, stdio: "ignore" });
+  const orphan = spawn(process.env.WARREN_TEST_REDIS_SERVER ?? "redis-server", settings, {
+    cwd: directory,
+    stdio: "ignore",
+  });
   killWithParent(orphan);
   const orphanEnded = once(orphan, "exit");
   await eventually(async () => (await readdir(directory)).includes("redis.sock"));
