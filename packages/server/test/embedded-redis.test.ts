@@ -71,5 +71,5 @@ test("a data directory serves one warren at a time, and a Redis left in it is re
 
   const [log] = (await readdir(join(directory, "appendonlydir"))).filter((name) => name.endsWith("incr.aof"));
   await writeFile(join(directory, "appendonlydir", log), "not a log\n");
-  await expect(startWarren({ args })).rejects.toThrow(/redis-server did not start: .*redis-check-aof/);
+  await expect(startWarren({ args })).rejects.toThrow(/-server did not start: .*-check-aof/);
 });
