@@ -1,4 +1,3 @@
-import { setFlagsFromString } from "node:v8";
 import { startGateway } from "@warrenmq/amqp-gateway";
 import type { Broker, Logger } from "@warrenmq/core";
 import type { Part } from "./lifecycle.js";
@@ -12,8 +11,6 @@ export interface AmqpListener extends Part {
 }
 
 export function serveAmqp(broker: Broker, settings: AmqpSettings, logger: Logger): Promise<AmqpListener> {
-  // Socket buffers count towards the limit that starts a full collection, which on a small heap is every few MB.
-  setFlagsFromString("--heap-growing-percent=300");
   const { host, amqpPort: port, tls } = settings;
   return listening("--amqp-port", host, port, startGateway({ broker, host, port, tls, logger }));
 }
