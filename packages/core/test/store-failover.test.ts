@@ -1,5 +1,7 @@
 import { type Cluster, eventually, startCluster, startSentinel } from "@warrenmq/testkit";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { Broker, encodeProperties } from "../dist/index.js";
+import { vhostCatalogKeys } from "../dist/keys.js";
 import { slotOf } from "../dist/redis/slots.js";
 import { type Link, Store } from "../dist/redis/store.js";
 import { alarmTypes, connect, hear, temporary, write } from "./store-fixtures.js";
@@ -86,6 +88,22 @@ describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, ()
     await cluster.settled();
     await expectHeard(cluster, "a", moved.events);
     expect(bystander.events).toEqual(["listening"]);
+  });
+
+  test("a message is not called unroutable while a replica may have taken over, with bindings of its own", async () => {
+    const broker = await Broker.open(cluster.url, { role: "tool" });
+    onTestFinished(() => broker.close());
+    const message = { exchange: "amq.topic", routingKey: "k", properties: encodeProperties({}), body: Buffer.alloc(0) };
+    const publish = (timeoutMs) => broker.vhost().publisher({ timeoutMs }).send(message);
+    expect(await publish(10_000)).toBe("unroutable");
+    const { address } = await cluster.primaryOf(vhostCatalogKeys("/").entries);
+    const { replicas } = (await broker.store.describeNodes()).find((node) => node.address === address);
+    const replica = cluster.nodes.find((node) => node.address === replicas[0].address);
+    replica.pause();
+    const outcome = await publish(300).catch(({ code }) => code);
+    replica.resume();
+    expect(outcome).toBe("unavailable");
+    expect(await publish(10_000)).toBe("unroutable");
   });
 
   test("a frozen replica holds a confirm back only until it counts as out of sync", async () => {

@@ -1,5 +1,5 @@
 // A catalog's form in Redis: lua/scripts/catalog-read.lua and catalog-commit.lua, typed.
-import { catalogCommitScript, catalogReadScript } from "../generated/scripts.js";
+import { catalogCommitScript, catalogReadScript, catalogTouchScript } from "../generated/scripts.js";
 import type { CatalogKeys } from "../keys.js";
 import type { Store } from "../redis/store.js";
 import { type Change, type Draft, type Sections, sectionOf } from "./draft.js";
@@ -81,6 +81,13 @@ export class CatalogStorage {
       link.evaluate(catalogCommitScript, [entries, log], [base.counter, base.token, token, ...lists, channel]),
     );
     return Array.isArray(reply) ? reply.map(decodeCommit) : undefined;
+  }
+
+  /** Resolves once the replicas have acknowledged a write, which shows that none of them had taken over. */
+  async confirmPrimary(timeoutMs: number): Promise<void> {
+    const { entries } = this.keys;
+    const options = { durable: true, unchecked: true, timeoutMs };
+    await this.store.run(entries, options, (link) => link.evaluate(catalogTouchScript, [entries], []));
   }
 
   async destroy(): Promise<void> {

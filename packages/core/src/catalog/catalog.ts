@@ -95,6 +95,17 @@ export class Catalog {
     }
   }
 
+  /** Whether `catchUp` can be misled by a primary that does not know yet that it has been replaced. */
+  get canBeMisled(): boolean {
+    return this.store.kind !== "single";
+  }
+
+  /** As `catchUp`, and sure even then, at the price of a replicated write. */
+  async catchUpSurely(timeoutMs: number): Promise<void> {
+    await this.storage.confirmPrimary(timeoutMs);
+    await this.catchUp(timeoutMs);
+  }
+
   /**
    * Runs `edit` on current contents and commits what it changed, atomically and durably. If it throws, nothing is
    * changed. It may run several times, so it must have no other effect.

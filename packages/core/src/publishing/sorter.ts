@@ -9,6 +9,9 @@ import type { PublishLane } from "./publish-lane.js";
 
 const LARGEST_SHORTCUT_BATCH = 64;
 
+/** The names of the queues and reply addresses that a message is for, or why it is refused. */
+type Route = readonly string[] | WarrenError;
+
 /**
  * Routes a vhost's messages, in order, into the partitions' lanes.
  *
@@ -38,17 +41,27 @@ export class Sorter {
       this.waiting = [];
       const startedAt = performance.now();
       if (await this.takeShortcut(batch, startedAt)) continue;
+      const { catalog } = this.definitions;
+      const { timeoutMs } = (batch[0] as Publication).origin;
+      let routes: Route[];
       try {
-        await this.definitions.catalog.catchUp((batch[0] as Publication).origin.timeoutMs);
+        await catalog.catchUp(timeoutMs);
+        routes = batch.map((publication) => this.routeOf(publication));
+        // A message that goes nowhere is confirmed without a write, so nothing else would expose a replaced primary.
+        if (catalog.canBeMisled && routes.some((route) => this.leadsNowhere(route))) {
+          await catalog.catchUpSurely(timeoutMs);
+          routes = batch.map((publication) => this.routeOf(publication));
+        }
       } catch (cause) {
         const { code, message } = asWarrenError(cause);
         const error = new WarrenError(code === "outcome_unknown" ? "unavailable" : code, message, { cause });
         for (const publication of batch) publication.report(error);
         continue;
       }
-      for (const publication of batch) {
+      for (const [index, publication] of batch.entries()) {
+        const route = routes[index] as Route;
         publication.deadline = startedAt + publication.origin.timeoutMs;
-        publication.report(this.route(publication));
+        publication.report(route instanceof WarrenError ? route : this.send(publication, route));
       }
     }
     this.isRunning = false;
@@ -84,8 +97,7 @@ export class Sorter {
     return true;
   }
 
-  /** The outcome of routing itself: "unroutable" stands until a queue reports better. */
-  private route(publication: Publication): PublishOutcome {
+  private routeOf(publication: Publication): Route {
     const { definitions } = this;
     const { exchange, routingKey } =
       publication.queue === undefined ? publication : { exchange: "", routingKey: publication.queue };
@@ -97,11 +109,21 @@ export class Sorter {
         ? new WarrenError("access_refused", `cannot publish to internal ${resource}`)
         : new WarrenError("not_found", `no ${resource}`);
     }
+    return definitions.router.route(exchange, routingKey, publication);
+  }
+
+  private leadsNowhere(route: Route): boolean {
+    if (route instanceof WarrenError) return false;
+    return !route.some((name) => this.definitions.queues.has(name) || isReplyAddress(name));
+  }
+
+  /** The outcome of routing itself: "unroutable" stands until a queue reports better. */
+  private send(publication: Publication, names: readonly string[]): PublishOutcome {
     const { once } = publication.origin;
     const onceLanes: PublishLane[] | undefined = once === undefined ? undefined : [];
     let outcome: PublishOutcome = "unroutable";
-    for (const name of definitions.router.route(exchange, routingKey, publication)) {
-      const queue = definitions.destination(name);
+    for (const name of names) {
+      const queue = this.definitions.destination(name);
       if (queue) {
         const partition = this.partitions.of(queue.id);
         if (onceLanes) onceLanes[partition.index] ??= partition.publishingOnce(once as string);
