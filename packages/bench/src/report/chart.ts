@@ -1,5 +1,5 @@
 import { SUBJECTS } from "../subjects.js";
-import { againstRabbitmq, type Results, round } from "./results.js";
+import { againstRabbitmq, measured, type Results, round, type ScenarioResult } from "./results.js";
 
 const SERIES = [
   { name: "sdk", colour: "#1f6feb" },
@@ -12,15 +12,22 @@ const PLOT_WIDTH = 430;
 const PLOT_TOP = 64;
 const ROW_HEIGHT = 38;
 const BAR_HEIGHT = 13;
+const KEPT_PACE = 0.95;
 
 const text = (x: number, y: number, content: string, attributes = ""): string =>
   `<text x="${x.toFixed(1)}" y="${y}" ${attributes}>${content}</text>`;
 const bar = (x: number, y: number, width: number, colour: string): string =>
   `<rect x="${x}" y="${y}" width="${width.toFixed(1)}" height="${BAR_HEIGHT}" fill="${colour}"/>`;
 
+/** The latency of a subject that fell behind the pace is that of its backlog, and says only how long the run was. */
+function allKeptPace(scenario: ScenarioResult): boolean {
+  return measured(scenario).every(([, { perSecond }]) => perSecond >= KEPT_PACE * (scenario.workload.perSecond ?? 0));
+}
+
 /** A bar for each of Warren's interfaces in each scenario that RabbitMQ ran too. */
 export function toSvg({ scenarios }: Results): string {
   const rows = scenarios
+    .filter(allKeptPace)
     .map((scenario) => ({
       title: `${scenario.title}${scenario.workload.perSecond ? ", p99" : ""}`,
       ratios: SERIES.map(({ name }) => againstRabbitmq(scenario, name)?.ratio),
