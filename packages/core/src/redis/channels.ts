@@ -75,12 +75,13 @@ export class Channels {
     }
   }
 
-  /** Follows slots that have gone to another primary. */
+  /**
+   * Follows slots that have gone to another primary. The old one ends those subscriptions by itself, and would answer
+   * an SUNSUBSCRIBE with MOVED, at the cost of the connection and its other channels.
+   */
   follow(): void {
     for (const channel of [...this.channels.values()]) {
-      if (!channel.home || channel.home.primary === this.topology.primaryOf(channel.name)) continue;
-      channel.home.subscriber.unsubscribe(channel.name);
-      this.lose(channel);
+      if (channel.home && channel.home.primary !== this.topology.primaryOf(channel.name)) this.lose(channel);
     }
   }
 
