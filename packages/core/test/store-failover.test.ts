@@ -1,6 +1,6 @@
 import { type Cluster, eventually, startCluster, startSentinel } from "@warrenmq/testkit";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { Broker, encodeProperties } from "../dist/index.js";
+import { Broker, encodeProperties, tableFromPlain } from "../dist/index.js";
 import { vhostCatalogKeys } from "../dist/keys.js";
 import { slotOf } from "../dist/redis/slots.js";
 import { type Link, Store } from "../dist/redis/store.js";
@@ -104,6 +104,34 @@ describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, ()
     replica.resume();
     expect(outcome).toBe("unavailable");
     expect(await publish(10_000)).toBe("unroutable");
+  });
+
+  test("nor is a dead letter dropped then", async () => {
+    const broker = await Broker.open(cluster.url, { role: "server" });
+    onTestFinished(() => broker.close());
+    const vhost = broker.vhost();
+    const catalogNode = await cluster.primaryOf(vhostCatalogKeys("/").entries);
+    const table = tableFromPlain({ "x-message-ttl": 0, "x-dead-letter-exchange": "amq.topic" });
+    let name: string;
+    let outbox: string;
+    do {
+      ({ name } = (await vhost.queues.declare({ arguments: table })).definition);
+      outbox = (await vhost.queues.locate(name)).partition.keys.gate.replace("gate", "outbox");
+    } while ((await cluster.primaryOf(outbox)) === catalogNode);
+    const lettersWaiting = async () => (await cluster.primaryOf(outbox)).command("XLEN", outbox);
+    const { replicas } = (await broker.store.describeNodes()).find(({ address }) => address === catalogNode.address);
+    const replica = cluster.nodes.find((node) => node.address === replicas[0].address);
+
+    replica.pause();
+    try {
+      const message = { exchange: "", routingKey: name, properties: encodeProperties({}), body: Buffer.alloc(0) };
+      await vhost.publisher().send(message);
+      await eventually(async () => (await catalogNode.info("clients")).blocked_clients !== "0");
+      expect(await lettersWaiting()).toBe(1);
+    } finally {
+      replica.resume();
+    }
+    await eventually(async () => (await lettersWaiting()) === 0);
   });
 
   test("a frozen replica holds a confirm back only until it counts as out of sync", async () => {

@@ -69,35 +69,39 @@ function operations.evict(request)
   return { more = #holdings == QUEUES_PER_CALL }
 end
 
-function operations.readOutbox()
-  local entries, bytes, after = {}, 0, "-"
+local function clearOutbox(forwarded)
+  for _, id in ipairs(forwarded.withBodies) do
+    redis.call("UNLINK", Keys.outboxBody(id))
+  end
+  redis.call("XTRIM", Keys.outbox, "MINID", forwarded.last)
+  redis.call("XDEL", Keys.outbox, forwarded.last)
+end
+
+function operations.readOutbox(request)
+  if request.forwarded then
+    clearOutbox(request.forwarded)
+  end
+  local ids, runs, envelopes, bytes, after = {}, {}, Call.attachments, 0, "-"
   for _ = 1, OUTBOX_PAGES do
     local page = redis.call("XRANGE", Keys.outbox, after, "+", "COUNT", OUTBOX_PAGE)
     for _, entry in ipairs(page) do
-      local facts, envelope = entry[2][2], entry[2][4]
-      entries[#entries + 1] = entry[1]
-      table.insert(Call.attachments, facts)
-      table.insert(Call.attachments, envelope)
-      bytes, after = bytes + #envelope, "(" .. entry[1]
+      local place, facts, envelope = #ids + 1, entry[2][2], entry[2][4]
+      ids[place], envelopes[place], bytes = entry[1], envelope, bytes + #envelope
+      if #runs == 0 or runs[#runs].facts ~= facts then
+        runs[#runs + 1] = { facts = facts, count = 0 }
+      end
+      runs[#runs].count = runs[#runs].count + 1
     end
     if #page < OUTBOX_PAGE or bytes > OUTBOX_BYTES then
       break
     end
+    after = "(" .. ids[#ids]
   end
-  if #entries > 0 then
+  if #ids > 0 then
     -- Gives the WAIT behind this call a write to cover, so that only replicated entries are forwarded.
     redis.call("HSET", Keys.forwarded, "read", now)
   end
-  return { ids = entries[1] and entries, bodyPrefix = Keys.outboxBody("") }
-end
-
-function operations.clearOutbox(request)
-  for _, id in ipairs(request.withBodies) do
-    redis.call("UNLINK", Keys.outboxBody(id))
-  end
-  redis.call("XTRIM", Keys.outbox, "MINID", request.last)
-  redis.call("XDEL", Keys.outbox, request.last)
-  return { left = redis.call("XLEN", Keys.outbox) }
+  return { ids = ids[1] and ids, runs = runs[1] and runs, bodyPrefix = Keys.outboxBody("") }
 end
 
 return Call.runEach(operations)

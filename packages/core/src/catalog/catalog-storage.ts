@@ -84,7 +84,7 @@ export class CatalogStorage {
   }
 
   /** Resolves once the replicas have acknowledged a write, which shows that none of them had taken over. */
-  async confirmPrimary(timeoutMs: number): Promise<void> {
+  async confirmPrimary(timeoutMs?: number): Promise<void> {
     const { entries } = this.keys;
     const options = { durable: true, unchecked: true, timeoutMs };
     await this.store.run(entries, options, (link) => link.evaluate(catalogTouchScript, [entries], []));

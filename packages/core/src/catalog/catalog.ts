@@ -101,7 +101,7 @@ export class Catalog {
   }
 
   /** As `catchUp`, and sure even then, at the price of a replicated write. */
-  async catchUpSurely(timeoutMs: number): Promise<void> {
+  async catchUpSurely(timeoutMs?: number): Promise<void> {
     await this.storage.confirmPrimary(timeoutMs);
     await this.catchUp(timeoutMs);
   }

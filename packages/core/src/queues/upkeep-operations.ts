@@ -1,11 +1,19 @@
 // The requests and results of lua/scripts/upkeep.lua.
 
+/** An outbox's entries up to the id `last`. */
+export interface Forwarded {
+  last: string;
+  withBodies: string[];
+}
+
 export type UpkeepOperations = {
   /** `chores` alternates subjects and their due times. */
   tick: { request: object; result: { nextInMs?: number; chores?: string[]; outbox: number } };
   sessions: { request: object; result: { sessions?: string[] } };
   evict: { request: { session: string }; result: { more: boolean } };
-  /** Each entry's facts and envelope are attached to the reply, in turn. */
-  readOutbox: { request: object; result: { ids?: string[]; bodyPrefix: string } };
-  clearOutbox: { request: { last: string; withBodies: string[] }; result: { left: number } };
+  /** Clears what was forwarded first. The envelopes are attached to the reply, and `runs` has their facts as JSON. */
+  readOutbox: {
+    request: { forwarded?: Forwarded };
+    result: { ids?: string[]; runs?: { facts: string; count: number }[]; bodyPrefix: string };
+  };
 };

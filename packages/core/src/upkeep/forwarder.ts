@@ -4,6 +4,8 @@ import type { Parcel } from "../message/parcel.js";
 import { Offer, type OfferResult } from "../publishing/offer.js";
 import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
+import type { Forwarded } from "../queues/upkeep-operations.js";
+import type { Vhost } from "../vhost/vhost.js";
 import type { Vhosts } from "../vhost/vhosts.js";
 import { address, type Consignment, declareFallback, type OutboxEntry } from "./addressing.js";
 
@@ -11,7 +13,13 @@ import { address, type Consignment, declareFallback, type OutboxEntry } from "./
 const MOST_BODY_BYTES = 4 * 1024 * 1024;
 
 function sortable(entryId: string): string {
-  return entryId.replace(/\d+/g, (digits) => digits.padStart(16, "0"));
+  const dash = entryId.indexOf("-");
+  return `${entryId.slice(0, dash).padStart(16, "0")}-${entryId.slice(dash + 1).padStart(16, "0")}`;
+}
+
+function parseFacts(json: string): Pick<OutboxEntry, "facts" | "source"> {
+  const facts = JSON.parse(json);
+  return { facts, source: JSON.parse(facts.source) };
 }
 
 /**
@@ -25,23 +33,21 @@ export class Forwarder {
   ) {}
 
   async empty(source: Partition): Promise<void> {
-    for (let left = 1; left > 0; ) {
-      const entries = await this.read(source);
-      const last = entries.at(-1);
-      if (!last) return;
+    let entries = await this.read(source);
+    for (let last = entries.at(-1); last; last = entries.at(-1)) {
       await this.forward(source, entries);
       const withBodies = entries.filter(({ message }) => message.isExternal).map(({ id }) => id);
-      left = (await source.upkeep({ op: "clearOutbox", last: last.id, withBodies })).result.left;
+      entries = await this.read(source, { last: last.id, withBodies });
     }
   }
 
-  private async read(source: Partition): Promise<OutboxEntry[]> {
-    const { result, attachments } = await source.upkeep({ op: "readOutbox" }, { durable: true });
+  private async read(source: Partition, forwarded?: Forwarded): Promise<OutboxEntry[]> {
+    const { result, attachments } = await source.upkeep({ op: "readOutbox", forwarded }, { durable: true });
+    const origins = (result.runs ?? []).flatMap(({ facts, count }) => new Array(count).fill(parseFacts(facts)));
     const entries: OutboxEntry[] = [];
     let bodyBytes = 0;
     for (const [index, id] of (result.ids ?? []).entries()) {
-      const facts = JSON.parse(String(attachments[index * 2]));
-      const message = new StoredMessage(attachments[index * 2 + 1] as Buffer);
+      const message = new StoredMessage(attachments[index] as Buffer);
       if (message.isExternal) {
         if (bodyBytes > MOST_BODY_BYTES) break;
         bodyBytes += message.bodySize;
@@ -49,32 +55,41 @@ export class Forwarder {
         // Another process has forwarded and cleared it meanwhile.
         if (!message.externalBody) return this.read(source);
       }
-      entries.push({ id, source: JSON.parse(facts.source), facts, message });
+      entries.push({ id, message, ...origins[index] });
     }
     return entries;
   }
 
-  private async consign(entry: OutboxEntry): Promise<Consignment> {
-    const vhost = this.vhosts.get(entry.source.vhost);
-    let consignment = address(vhost, entry);
-    while (
-      consignment.mustKeep &&
-      consignment.queues.length === 0 &&
-      (await declareFallback(vhost, entry.source.name))
-    ) {
-      consignment = address(vhost, entry);
+  /** Where each entry goes, by definitions that are up to date. */
+  private async consign(entries: OutboxEntry[]): Promise<Consignment[]> {
+    const vhostOf = ({ source }: OutboxEntry): Vhost => this.vhosts.get(source.vhost);
+    await Promise.all(Array.from(new Set(entries.map(vhostOf)), (vhost) => vhost.refresh()));
+    const confirmed = new Set<Vhost>();
+    const consignments: Consignment[] = [];
+    for (const entry of entries) {
+      const vhost = vhostOf(entry);
+      const { catalog } = vhost.definitions;
+      let consignment = address(vhost, entry);
+      // A letter that goes nowhere is dropped without a write, so nothing else would expose a replaced primary.
+      if (consignment.queues.length === 0 && catalog.canBeMisled && !confirmed.has(vhost)) {
+        await catalog.catchUpSurely();
+        confirmed.add(vhost);
+        consignment = address(vhost, entry);
+      }
+      while (consignment.mustKeep && consignment.queues.length === 0) {
+        if (!(await declareFallback(vhost, entry.source.name))) break;
+        consignment = address(vhost, entry);
+      }
+      consignments.push(consignment);
     }
-    return consignment;
+    return consignments;
   }
 
   private async forward(source: Partition, entries: OutboxEntry[]): Promise<void> {
-    const names = new Set(entries.map((entry) => entry.source.vhost));
-    await Promise.all(Array.from(names, (name) => this.vhosts.get(name).refresh()));
-
     const batches = new Map<Partition, { offer: Offer<Parcel>; ids: Map<Consignment, string> }>();
     const sources = new Map<string, { vhost: string; name: string }>();
-    for (const entry of entries) {
-      const consignment = await this.consign(entry);
+    for (const [index, consignment] of (await this.consign(entries)).entries()) {
+      const entry = entries[index] as OutboxEntry;
       for (const queue of consignment.queues) {
         const partition = this.partitions.of(queue.id);
         const batch = batches.get(partition) ?? { offer: new Offer<Parcel>(partition.keys), ids: new Map() };
