@@ -15,10 +15,11 @@ const MQCTL = fileURLToPath(new URL("../../../../entry/mqctl.js", import.meta.ur
 const SMALL_QUEUES = 10;
 const LARGE_QUEUES = 10_000;
 const MESSAGES_PER_QUEUE = 10;
+const IMPORT = "mqctl import_definitions FILE";
 
 /** In the order that they run. The messages are in `q0` until they are moved to `q1`. */
 const OPERATIONS = [
-  "mqctl import_definitions FILE",
+  IMPORT,
   "mqctl list_queues",
   "mqctl list_bindings",
   "mqctl export_definitions -",
@@ -79,7 +80,8 @@ async function timeAll(queues: number): Promise<number[]> {
     for (const operation of OPERATIONS) {
       const startedAt = performance.now();
       await perform(warren, operation, file);
-      if (times.push(performance.now() - startedAt) === 1) await fill(warren, queues * MESSAGES_PER_QUEUE);
+      times.push(performance.now() - startedAt);
+      if (operation === IMPORT) await fill(warren, queues * MESSAGES_PER_QUEUE);
     }
     return times;
   } finally {

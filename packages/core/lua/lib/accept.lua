@@ -35,12 +35,12 @@ end
 
 local function deadLetterRefused(queue, envelope, staged)
   local facts = { reason = "maxlen" }
-  if queue.settings.overflow == "reject-publish-dlx" and Outbox.addressDeadLetter(queue, facts) then
+  if queue.settings.overflow == "reject-publish-dlx" and Outbox.addressDeadLetters(queue, 1, facts) then
     local copy = staged and staged.key .. ":refused"
     if copy then
       redis.call("COPY", staged.key, copy, "REPLACE")
     end
-    Outbox.add(queue, envelope, copy, facts)
+    Outbox.writer(queue, facts)(envelope, copy)
   end
 end
 
@@ -48,11 +48,13 @@ end
 local function gather(positions, singly)
   local envelopes, origins = {}, {}
   for _, position in ipairs(positions) do
-    local envelope = ARGV[OFFSET + position]
-    local members = singly and Pack.is(envelope) and Pack.count(envelope)
-    for member = 0, (members or 1) - 1 do
-      envelopes[#envelopes + 1] = members and Pack.slice(envelope, member, 1) or envelope
-      origins[#envelopes] = position
+    if singly then
+      Pack.split(ARGV[OFFSET + position], envelopes)
+    else
+      envelopes[#envelopes + 1] = ARGV[OFFSET + position]
+    end
+    for index = #origins + 1, #envelopes do
+      origins[index] = position
     end
   end
   return envelopes, origins
@@ -81,9 +83,9 @@ local function offer(queue, positions, bodies, request)
         ids[index] = nil
       end
     else
-      local count = write(envelope, bodies[position])
+      local count, hasTtl = write(envelope, bodies[position])
       stored = stored + count
-      if sheds or Envelope.ttl(envelope) then
+      if sheds or hasTtl then
         Budget.earn(envelope, count)
       end
       if id then

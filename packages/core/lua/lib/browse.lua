@@ -1,7 +1,7 @@
 -- Finds and lists single messages, wherever they are kept.
 --
--- A message is { lane, id, ref, envelope, holder, marks }, and for an unread member of a pack also `member`, with `id`
--- the pack's. Its holder is one of:
+-- A message is { lane, id, ref, envelope, size, ttl, holder, marks }, and for an unread member of a pack also `member`,
+-- with `id` the pack's. Its holder is one of:
 --   "fresh"     never read
 --   "returned"  pending under a reserved consumer and served first, oldest first
 --   "blocked"   waiting for its ordering key
@@ -10,6 +10,7 @@
 -- Marks live in the pending entry's delivery count, doubled so that the claim of a redelivery leaves them alone:
 -- 1 for redelivered, 2 if its last consumer died, and 4 for each failed attempt.
 local Budget = require("budget")
+local Envelope = require("envelope")
 local Lanes = require("lanes")
 local Pack = require("pack")
 local Packs = require("packs")
@@ -22,38 +23,43 @@ function Browse.marksOf(pending)
   return math.floor(pending[4] / 2)
 end
 
-local function describe(lane, entry, pending)
-  local envelope = entry[2][2]
+local function describe(lane, id, envelope, holder, marks, ref)
+  local flags, _, size = Envelope.header(envelope)
   Budget.spend(envelope)
   return {
     lane = lane,
-    id = entry[1],
-    ref = Lanes.ref(lane, entry[1]),
+    id = id,
+    ref = ref or Lanes.ref(lane, id),
     envelope = envelope,
-    holder = pending and pending[2] or "fresh",
-    marks = pending and Browse.marksOf(pending) or 0,
+    size = size,
+    ttl = flags ~= 0 and Envelope.ttl(envelope) or nil,
+    holder = holder,
+    marks = marks,
   }
 end
 
 local function describeMember(lane, id, pack, member)
-  local message = describe(lane, { id, { "m", Pack.slice(pack, member, 1) } })
-  message.ref, message.member = Lanes.memberRef(lane, id, member), member
+  local message = describe(lane, id, Pack.slice(pack, member, 1), "fresh", 0, Lanes.memberRef(lane, id, member))
+  message.member = member
   return message
 end
 
-local function findEntry(queue, priority, id)
+local function findEntry(queue, priority, id, holder)
   local lane = Lanes.find(queue, priority)
   local key = lane and Lanes.key(queue, lane)
   local entry = key and redis.call("XRANGE", key, id, id)[1]
-  if entry and not Pack.is(entry[2][2]) then
-    return describe(lane, entry, redis.call("XPENDING", key, GROUP, id, id, "1")[1])
+  if not entry or Pack.is(entry[2][2]) then
+    return nil
+  elseif holder then
+    return describe(lane, id, entry[2][2], holder)
   end
+  local pending = redis.call("XPENDING", key, GROUP, id, id, "1")[1]
+  return describe(lane, id, entry[2][2], pending and pending[2] or "fresh", pending and Browse.marksOf(pending) or 0)
 end
 
--- A delivered member of a pack is unpacked on the way.
-function Browse.find(queue, ref)
+local function find(queue, ref, holder, onUnpacked)
   local priority, id = Lanes.parse(ref)
-  local message = findEntry(queue, priority, id)
+  local message = findEntry(queue, priority, id, holder)
   local main = not message and Lanes.mainOf(queue, priority)
   if not main then
     return message
@@ -64,9 +70,33 @@ function Browse.find(queue, ref)
   if record and Pack.has(record.unread, member) then
     return describeMember(main, packId, pack, member)
   elseif record and #record.runs > 0 then
-    Packs.unpack(queue, main, packId)
-    return findEntry(queue, priority, id)
+    Packs.unpack(queue, main, packId, nil, onUnpacked)
   end
+end
+
+-- The messages that exist among `refs`, once each and in order. Delivered members of packs are unpacked on the way.
+-- A caller that knows their `holder` saves a lookup for each, and gets no marks.
+function Browse.find(queue, refs, holder)
+  local found, isWanted = {}, {}
+  for _, ref in ipairs(refs) do
+    isWanted[ref] = true
+  end
+  local function onUnpacked(lane, id, envelope, subscriptionId)
+    local ref = Lanes.ref(lane, id)
+    found[ref] = isWanted[ref] and describe(lane, id, envelope, subscriptionId, 0, ref)
+  end
+  -- Unpacking takes the older packs along, so the last ref usually does for all.
+  for index = #refs, 1, -1 do
+    local message = not found[refs[index]] and find(queue, refs[index], holder, onUnpacked)
+    if message then
+      found[refs[index]] = message
+    end
+  end
+  local messages = {}
+  for _, ref in ipairs(refs) do
+    messages[#messages + 1], found[ref] = found[ref], nil
+  end
+  return messages
 end
 
 local function listFresh(queue, lane, count, last, after)
@@ -81,7 +111,7 @@ local function listFresh(queue, lane, count, last, after)
     for _, entry in ipairs(entries) do
       local id, pack = entry[1], entry[2][2]
       if not Pack.is(pack) then
-        messages[#messages + 1] = describe(lane, entry)
+        messages[#messages + 1] = describe(lane, id, pack, "fresh", 0)
       else
         for _, member in ipairs(Pack.members(Packs.record(queue, lane, id, pack).unread)) do
           if #messages < count and not (after and after.id == id and member <= after.member) then
@@ -108,7 +138,8 @@ function Browse.list(queue, lane, holder, count, last, after)
   local key, messages = Lanes.key(queue, lane), {}
   local first = after and "(" .. after.id or "-"
   for index, pending in ipairs(redis.call("XPENDING", key, GROUP, first, last or "+", count, holder)) do
-    messages[index] = describe(lane, redis.call("XRANGE", key, pending[1], pending[1])[1], pending)
+    local id = pending[1]
+    messages[index] = describe(lane, id, redis.call("XRANGE", key, id, id)[1][2][2], holder, Browse.marksOf(pending))
   end
   return messages
 end

@@ -12,16 +12,18 @@ local FORGET_EVERY_MS = 1000
 -- Returns each envelope's message id, the set of those that are remembered, and whether the batch has any repeat.
 function Dedup.recall(queue, envelopes)
   local ids, distinct, seen, hasRepeat = {}, {}, {}, false
+  local readId = Properties.messageId
   for index = 1, #envelopes do
-    local id = Properties.messageId(envelopes[index])
+    local id = readId(envelopes[index])
     if id then
       hasRepeat = hasRepeat or seen[id] ~= nil
       ids[index], distinct[#distinct + 1], seen[id] = id, id, false
     end
   end
   if #distinct > 0 then
-    for index, forgetAt in ipairs(redis.call("ZMSCORE", Keys.part(queue, "dedup"), unpack(distinct))) do
-      if forgetAt and tonumber(forgetAt) > now then
+    local forgetAt = redis.call("ZMSCORE", Keys.part(queue, "dedup"), unpack(distinct))
+    for index = 1, #distinct do
+      if forgetAt[index] and tonumber(forgetAt[index]) > now then
         seen[distinct[index]], hasRepeat = true, true
       end
     end
@@ -32,12 +34,13 @@ end
 -- `ids` may have gaps.
 function Dedup.remember(queue, ids)
   local forgetAt = now + queue.settings.dedupWindowMs
-  local score, arguments = string.format("%d", forgetAt), {}
+  local score, arguments, length = string.format("%d", forgetAt), {}, 0
   for _, id in pairs(ids) do
-    arguments[#arguments + 1] = score
-    arguments[#arguments + 1] = id
+    arguments[length + 1] = score
+    arguments[length + 2] = id
+    length = length + 2
   end
-  if #arguments > 0 then
+  if length > 0 then
     redis.call("ZADD", Keys.part(queue, "dedup"), unpack(arguments))
     queue.state.remembersIds = true
     Queue.wakeAt(queue, forgetAt)

@@ -34,10 +34,10 @@ end
 
 -- Sets a message or pack aside and returns its ref. `Delays.save` must follow.
 function Delays.add(queue, entry)
-  local state, envelope, count = queue.state, Pack.lead(entry)
+  local state, count = queue.state, Pack.count(entry)
   local ref = refOf(state.serial + 1)
   state.serial, state.delayed = state.serial + count, state.delayed + count
-  setAside(queue, ref, entry, now + Envelope.delay(envelope))
+  setAside(queue, ref, entry, now + Envelope.delay(Pack.lead(entry)))
   return ref
 end
 
@@ -58,7 +58,7 @@ function Delays.take(queue, refs, visit)
   local count = 0
   for index, envelope in ipairs(envelopes) do
     if envelope then
-      local members = Pack.is(envelope) and Pack.count(envelope) or 1
+      local members = Pack.count(envelope)
       count = count + members
       -- Each member counts, so that a call releases no more than it can deliver before a short TTL ends them.
       Budget.spend(envelope, members)
@@ -101,8 +101,8 @@ local function unpackAround(queue, serial)
     if entry then
       if Pack.is(entry) and serial < first + Pack.count(entry) then
         local dueAt = tonumber(redis.call("ZSCORE", Keys.part(queue, "delays"), refOf(first)))
-        for member = 0, Pack.count(entry) - 1 do
-          setAside(queue, refOf(first + member), Pack.slice(entry, member, 1), dueAt)
+        for index, envelope in ipairs(Pack.split(entry, {})) do
+          setAside(queue, refOf(first + index - 1), envelope, dueAt)
         end
         Delays.save(queue)
       end
@@ -127,11 +127,11 @@ function Delays.list(queue, count, after)
   local rows = redis.call("ZRANGE", Keys.part(queue, "delays"), rank, rank + count, "WITHSCORES")
   for index = 1, #rows, 2 do
     local entry = #messages < count and redis.call("HGET", Keys.part(queue, "delayed"), rows[index])
-    local members = entry and Pack.is(entry) and Pack.count(entry)
-    for member = first, math.min(members or 1, first + count - #messages) - 1 do
+    local envelopes = entry and Pack.split(entry, {}) or {}
+    for member = first, math.min(#envelopes, first + count - #messages) - 1 do
       messages[#messages + 1] = {
         ref = refOf(serialOf(rows[index]) + member),
-        envelope = members and Pack.slice(entry, member, 1) or entry,
+        envelope = envelopes[member + 1],
         dueAt = rows[index + 1],
         position = { rank = rank, member = member },
       }

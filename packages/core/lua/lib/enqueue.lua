@@ -19,7 +19,7 @@ local function laneFor(settings, priority)
   return settings.type == "quorum" and priority > HIGHEST_NORMAL_QUORUM_PRIORITY and 1 or 0
 end
 
--- Returns a function that adds a message or pack, and returns the count of messages in it.
+-- Returns a function that adds a message or pack, and returns its count of messages and whether it has a TTL.
 -- `staged` is the message's large body, if it has one; `due` skips its delay.
 function Enqueue.writer(queue)
   local state, settings = queue.state, queue.settings
@@ -34,10 +34,10 @@ function Enqueue.writer(queue)
 
   return function(envelope, staged, due)
     local flags, priority, size = unpackBytes(">xBBI4", envelope)
-    local ref, count
+    local ref, count, ttl
     if flags ~= 0 and Pack.is(envelope) then
       count = Pack.count(envelope)
-      flags, priority = Envelope.header(Pack.slice(envelope, 0, 1))
+      flags, priority = Envelope.header(Pack.lead(envelope))
       size = Pack.bodyBytes(envelope, 0, count)
     end
     if flags ~= 0 and not due and band(flags, Envelope.DELAY) ~= 0 then
@@ -60,8 +60,7 @@ function Enqueue.writer(queue)
         lane.packed = lane.packed + (count or 0)
         return count or 1
       end
-      ref = Lanes.ref(lane, id)
-      local ttl = Envelope.ttl(envelope)
+      ref, ttl = Lanes.ref(lane, id), Envelope.ttl(envelope)
       if ttl then
         Queue.expireAt(queue, ref, enqueuedAt + ttl)
       end
@@ -69,7 +68,7 @@ function Enqueue.writer(queue)
     if staged then
       Bodies.adopt(queue, ref, staged)
     end
-    return count or 1
+    return count or 1, ttl ~= nil
   end
 end
 

@@ -33,8 +33,10 @@ end
 
 -- The position of the AMQP property flags.
 function Envelope.propertiesAt(envelope)
-  local flags = byte(envelope, 2)
-  local exchangeAt = skip(flags, Envelope.DELAY, skip(flags, Envelope.TTL, FIXED_BYTES + 1))
+  local flags, exchangeAt = byte(envelope, 2), FIXED_BYTES + 1
+  if flags ~= 0 then
+    exchangeAt = skip(flags, Envelope.DELAY, skip(flags, Envelope.TTL, exchangeAt))
+  end
   local routingKeyAt = exchangeAt + 1 + byte(envelope, exchangeAt)
   return routingKeyAt + 1 + byte(envelope, routingKeyAt) + 4
 end

@@ -48,9 +48,7 @@ local function dropHead(queue)
     if #messages == 0 then
       return Queue.wakeAt(queue, now)
     end
-    for _, message in ipairs(messages) do
-      Outbox.deadLetter(queue, message, { reason = "maxlen" })
-    end
+    Outbox.deadLetter(queue, messages, { reason = "maxlen" })
     excess = Flow.excess(queue, 0, 0)
   end
 end

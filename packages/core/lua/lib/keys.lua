@@ -32,11 +32,8 @@ Keys.queueParts = {
   "packs",
 }
 
+-- One of those, or a lane.
 function Keys.part(queue, name)
-  return queue.key .. ":" .. name
-end
-
-function Keys.lane(queue, name)
   return queue.key .. ":" .. name
 end
 

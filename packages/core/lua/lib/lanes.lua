@@ -15,15 +15,15 @@ local function isLoose(priority)
   return priority % 1 == LOOSE
 end
 
+local names = { [0] = "0", [LOOSE] = "p" }
+
 local function nameOf(priority)
-  if priority == LOOSE then
-    return "p"
-  end
-  return string.format(isLoose(priority) and "%dp" or "%d", priority)
+  names[priority] = names[priority] or string.format(isLoose(priority) and "%dp" or "%d", priority)
+  return names[priority]
 end
 
 function Lanes.key(queue, lane)
-  return Keys.lane(queue, nameOf(lane.priority))
+  return Keys.part(queue, nameOf(lane.priority))
 end
 
 function Lanes.find(queue, priority)
@@ -79,7 +79,7 @@ end
 
 function Lanes.memberId(packId, member)
   local time, sequence = split(packId)
-  return time .. "-" .. sequence * IDS_PER_PACK + member
+  return string.format("%s-%d", time, sequence * IDS_PER_PACK + member)
 end
 
 function Lanes.memberRef(main, packId, member)
@@ -89,7 +89,7 @@ end
 -- The inverse of `memberId`.
 function Lanes.packOf(memberId)
   local time, sequence = split(memberId)
-  return time .. "-" .. math.floor(sequence / IDS_PER_PACK), sequence % IDS_PER_PACK
+  return string.format("%s-%d", time, sequence / IDS_PER_PACK), sequence % IDS_PER_PACK
 end
 
 local function oldestPending(queue, lane, holder, last)
@@ -122,6 +122,15 @@ function Lanes.nextReturned(queue, lane)
   return lane.returned > 0 and lane or nil
 end
 
+-- Makes pending entries the holder's, and leaves their delivery counts alone unless `options` sets them.
+function Lanes.claim(queue, lane, holder, ids, options)
+  local arguments = { unpack(ids) }
+  for index, option in ipairs({ "JUSTID", unpack(options or {}) }) do
+    arguments[#ids + index] = option
+  end
+  redis.call("XCLAIM", Lanes.key(queue, lane), GROUP, holder, "0", unpack(arguments))
+end
+
 -- Deletes delivered entries. They are usually the oldest in the stream, where one trim does for all of them.
 function Lanes.acknowledge(queue, lane, ids)
   local key = Lanes.key(queue, lane)
@@ -131,7 +140,7 @@ function Lanes.acknowledge(queue, lane, ids)
     floor = floor[1]
   else
     local time, sequence = split(lane.cursor)
-    floor = time .. "-" .. sequence + 1
+    floor = string.format("%s-%d", time, sequence + 1)
   end
   if redis.call("XTRIM", key, "MINID", floor) < #ids then
     redis.call("XDEL", key, unpack(ids))

@@ -1,4 +1,4 @@
--- Moves and removes single messages, as browse.lua finds them. Publishing, delivery and acks have batch paths.
+-- Moves and removes lists of messages, as browse.lua finds them. Publishing, delivery and acks need no such lookup.
 local Bodies = require("bodies")
 local Envelope = require("envelope")
 local Keys = require("keys")
@@ -9,15 +9,13 @@ local Queue = require("queue")
 
 local Messages = { REDELIVERED = 1, ABANDONED = 2, ATTEMPT = 4 }
 
-local GROUP = Lanes.GROUP
-
 function Messages.isReady(holder)
   return holder == "fresh" or holder == "returned" or holder == "blocked"
 end
 
 -- When the message expires, by its own TTL or the queue's.
 function Messages.deadline(queue, message)
-  local own, shared = Envelope.ttl(message.envelope), queue.settings.messageTtlMs
+  local own, shared = message.ttl, queue.settings.messageTtlMs
   local ttl = own and shared and math.min(own, shared) or own or shared
   return ttl and Lanes.timeOf(message.id) + ttl
 end
@@ -34,63 +32,104 @@ local function tally(queue, message, change)
     queue.subscriptions[holder].held = queue.subscriptions[holder].held + change
   end
   if Messages.isReady(holder) then
-    local _, _, size = Envelope.header(message.envelope)
-    state.readyBytes = state.readyBytes + change * size
+    state.readyBytes = state.readyBytes + change * message.size
   end
 end
 
-local function leave(queue, message)
-  tally(queue, message, -1)
-  if message.holder == "waiting" then
-    redis.call("ZREM", Keys.part(queue, "retries"), message.ref)
-  elseif Messages.isReady(message.holder) and Envelope.ttl(message.envelope) then
-    redis.call("ZREM", Keys.part(queue, "expiries"), message.ref)
+local function addTo(lists, name, item)
+  local list = lists[name] or {}
+  lists[name], list[#list + 1] = list, item
+end
+
+local function leave(queue, messages)
+  local refsByTimers = {}
+  for _, message in ipairs(messages) do
+    tally(queue, message, -1)
+    if message.holder == "waiting" then
+      addTo(refsByTimers, "retries", message.ref)
+    elseif message.ttl and Messages.isReady(message.holder) then
+      addTo(refsByTimers, "expiries", message.ref)
+    end
+  end
+  for timers, refs in pairs(refsByTimers) do
+    redis.call("ZREM", Keys.part(queue, timers), unpack(refs))
   end
 end
 
-local function reserve(queue, message, holder)
-  leave(queue, message)
-  local key = Lanes.key(queue, message.lane)
-  redis.call("XCLAIM", key, GROUP, holder, "0", message.id, "RETRYCOUNT", message.marks * 2, "JUSTID")
-  message.holder = holder
-  tally(queue, message, 1)
-end
-
--- Puts a delivered or waiting message back in its old place.
-function Messages.restore(queue, message)
-  reserve(queue, message, "returned")
-  local deadline = Messages.deadline(queue, message)
-  if Envelope.ttl(message.envelope) then
-    Queue.expireAt(queue, message.ref, deadline)
-  elseif deadline then
-    Queue.wakeAt(queue, deadline)
+-- A message whose marks were not looked up keeps them.
+local function reserve(queue, messages, holder)
+  leave(queue, messages)
+  local ids = {}
+  for index, message in ipairs(messages) do
+    local lane, marks, following = message.lane, message.marks, messages[index + 1]
+    message.holder, ids[#ids + 1] = holder, message.id
+    tally(queue, message, 1)
+    if not following or following.lane ~= lane or following.marks ~= marks then
+      Lanes.claim(queue, lane, holder, ids, marks and { "RETRYCOUNT", marks * 2 })
+      ids = {}
+    end
   end
 end
 
--- Sets a delivered message aside until `time`. It keeps its ordering key's lock.
-function Messages.postpone(queue, message, time)
-  reserve(queue, message, "waiting")
-  redis.call("ZADD", Keys.part(queue, "retries"), time, message.ref)
-  Queue.wakeAt(queue, time)
+-- Puts delivered or waiting messages back in their old places.
+function Messages.restore(queue, messages)
+  reserve(queue, messages, "returned")
+  for _, message in ipairs(messages) do
+    local deadline = Messages.deadline(queue, message)
+    if message.ttl then
+      Queue.expireAt(queue, message.ref, deadline)
+    elseif deadline then
+      Queue.wakeAt(queue, deadline)
+    end
+  end
 end
 
--- Removes the message from the queue. Its large body, if any, is deleted unless `bodyTaken`.
-function Messages.remove(queue, message, bodyTaken)
-  local key, holder = Lanes.key(queue, message.lane), message.holder
-  leave(queue, message)
-  if message.member then
-    return Packs.drop(queue, message.lane, message.id, message.member)
-  elseif holder ~= "fresh" then
-    redis.call("XACK", key, GROUP, message.id)
+-- Sets delivered messages aside, each until its `dueAt`. They keep their ordering keys' locks.
+function Messages.postpone(queue, messages)
+  reserve(queue, messages, "waiting")
+  local timers = {}
+  for index, message in ipairs(messages) do
+    timers[2 * index - 1], timers[2 * index] = string.format("%d", message.dueAt), message.ref
+    Queue.wakeAt(queue, message.dueAt)
   end
-  redis.call("XDEL", key, message.id)
-  if holder == "blocked" then
-    Ordering.leaveLine(queue, message.ref)
-  elseif holder ~= "fresh" and queue.state.locked > 0 then
-    Ordering.release(queue, { message.ref })
+  if #timers > 0 then
+    redis.call("ZADD", Keys.part(queue, "retries"), unpack(timers))
   end
-  if not bodyTaken and Envelope.isExternal(message.envelope) then
-    redis.call("UNLINK", Bodies.detach(queue, message.ref))
+end
+
+-- Removes messages from the queue. Their large bodies are deleted unless `bodiesTaken`.
+function Messages.remove(queue, messages, bodiesTaken)
+  leave(queue, messages)
+  local unreadIds, readIds, lockHolders, members = {}, {}, {}, 0
+  for index, message in ipairs(messages) do
+    local lane, holder = message.lane, message.holder
+    if message.member then
+      local following = messages[index + 1]
+      members = members + 2 ^ message.member
+      if not following or following.lane ~= lane or following.id ~= message.id then
+        Packs.drop(queue, lane, message.id, members)
+        members = 0
+      end
+    else
+      addTo(holder == "fresh" and unreadIds or readIds, lane, message.id)
+    end
+    if holder == "blocked" then
+      Ordering.leaveLine(queue, message.ref)
+    elseif holder ~= "fresh" and queue.state.locked > 0 then
+      lockHolders[#lockHolders + 1] = message.ref
+    end
+    if not bodiesTaken and Envelope.isExternal(message.envelope) then
+      redis.call("UNLINK", Bodies.detach(queue, message.ref))
+    end
+  end
+  for lane, ids in pairs(unreadIds) do
+    redis.call("XDEL", Lanes.key(queue, lane), unpack(ids))
+  end
+  for lane, ids in pairs(readIds) do
+    Lanes.acknowledge(queue, lane, ids)
+  end
+  if #lockHolders > 0 then
+    Ordering.release(queue, lockHolders)
   end
 end
 

@@ -14,12 +14,14 @@ local PLACE_FORMAT, PLACE_LENGTH = "%014x", 14
 local MOST_FIELDS_IN_LIST, LONG_VALUE_BYTES = 32, 65
 
 local function keysOf(queue, entries)
-  local keys, present = {}, {}
-  for index, entry in ipairs(entries) do
-    local value = Properties.header(entry[2][2], queue.settings.orderedBy)
+  local keys, present, prefixes = {}, {}, {}
+  local readHeader, name = Properties.header, queue.settings.orderedBy
+  for index = 1, #entries do
+    local value = readHeader(entries[index][2][2], name)
     if value then
-      -- The length in front keeps one key from being a prefix of another.
-      keys[index] = #value .. ":" .. value
+      -- The length in front keeps one key from being a prefix of another. Spelling a number is slow.
+      prefixes[#value] = prefixes[#value] or #value .. ":"
+      keys[index] = prefixes[#value] .. value
       present[#present + 1] = keys[index]
     end
   end
@@ -27,8 +29,9 @@ local function keysOf(queue, entries)
 end
 
 local function append(list, first, second)
-  list[#list + 1] = first
-  list[#list + 1] = second
+  local length = #list
+  list[length + 1] = first
+  list[length + 2] = second
 end
 
 -- Redis keeps a small hash as a list, in which each of many fields costs a search. One long value makes it a table.
@@ -48,14 +51,15 @@ function Ordering.admit(queue, lane, entries)
     return entries
   end
   local state = queue.state
-  local taken = {}
-  for index, holder in ipairs(redis.call("HMGET", Keys.part(queue, "locks"), unpack(present))) do
-    taken[present[index]] = holder
+  local taken, holders = {}, redis.call("HMGET", Keys.part(queue, "locks"), unpack(present))
+  for index = 1, #present do
+    taken[present[index]] = holders[index]
   end
 
   local admitted, locks, keyOf, line, waitingIds = {}, {}, {}, {}, {}
-  for index, entry in ipairs(entries) do
-    local key, ref = keys[index], Lanes.ref(lane, entry[1])
+  for index = 1, #entries do
+    local entry, key = entries[index], keys[index]
+    local ref = Lanes.ref(lane, entry[1])
     if key and taken[key] then
       state.serial = state.serial + 1
       local member = key .. string.format(PLACE_FORMAT, state.serial) .. ref
@@ -81,9 +85,7 @@ function Ordering.admit(queue, lane, entries)
   if #waitingIds > 0 then
     redis.call("ZADD", Keys.part(queue, "blocked"), unpack(line))
     state.blocked = state.blocked + #waitingIds
-    waitingIds[#waitingIds + 1] = "JUSTID"
-    append(waitingIds, "RETRYCOUNT", "0")
-    redis.call("XCLAIM", Lanes.key(queue, lane), Lanes.GROUP, "blocked", "0", unpack(waitingIds))
+    Lanes.claim(queue, lane, "blocked", waitingIds, { "RETRYCOUNT", "0" })
   end
   return admitted
 end
@@ -101,8 +103,7 @@ local function passLocks(queue, successors, members)
   queue.state.blocked = queue.state.blocked - #members
   for lane, ids in pairs(Lanes.group(queue, refs)) do
     lane.returned = lane.returned + #ids
-    ids[#ids + 1] = "JUSTID"
-    redis.call("XCLAIM", Lanes.key(queue, lane), Lanes.GROUP, "returned", "0", unpack(ids))
+    Lanes.claim(queue, lane, "returned", ids)
   end
 end
 

@@ -3,14 +3,16 @@
 local Pack = {}
 
 local PACKED = 32
-local band, byte, unpackBytes = bit.band, string.byte, struct.unpack
+local band, byte, sub, unpackBytes = bit.band, string.byte, string.sub, struct.unpack
 
 function Pack.is(envelope)
   return band(byte(envelope, 2), PACKED) ~= 0
 end
 
-function Pack.count(pack)
-  return byte(pack, 3)
+-- How many messages an entry holds, be it a pack or an envelope.
+function Pack.count(entry)
+  local flags, count = byte(entry, 2, 3)
+  return band(flags, PACKED) ~= 0 and count or 1
 end
 
 -- The envelope bytes and the body bytes of the members before `member`.
@@ -28,15 +30,28 @@ end
 -- The envelopes of `count` members, joined.
 function Pack.slice(pack, first, count)
   local headerBytes = 3 + 4 * byte(pack, 3)
-  return string.sub(pack, headerBytes + totalsBefore(pack, first) + 1, headerBytes + totalsBefore(pack, first + count))
+  return sub(pack, headerBytes + totalsBefore(pack, first) + 1, headerBytes + totalsBefore(pack, first + count))
 end
 
--- An entry's first envelope, whose priority and delay are those of all, and its count of messages.
+-- An entry's first envelope, whose priority and delay are those of all.
 function Pack.lead(entry)
-  if Pack.is(entry) then
-    return Pack.slice(entry, 0, 1), Pack.count(entry)
+  return Pack.is(entry) and Pack.slice(entry, 0, 1) or entry
+end
+
+-- Adds an entry's envelopes to `list`, and returns that.
+function Pack.split(entry, list)
+  local length = #list
+  if not Pack.is(entry) then
+    list[length + 1] = entry
+    return list
   end
-  return entry, 1
+  local count = byte(entry, 3)
+  local headerBytes, before = 3 + 4 * count, 0
+  for member = 1, count do
+    local through = unpackBytes(">H", entry, 4 * member)
+    list[length + member], before = sub(entry, headerBytes + before + 1, headerBytes + through), through
+  end
+  return list
 end
 
 function Pack.mask(first, count)
@@ -47,14 +62,17 @@ function Pack.has(mask, member)
   return band(mask, 2 ^ member) ~= 0
 end
 
+function Pack.lowest(mask)
+  local _, exponent = math.frexp(band(mask, -mask))
+  return exponent - 1
+end
+
 -- The members in `mask`, lowest first.
 function Pack.members(mask)
-  local members, member = {}, 0
+  local members = {}
   while mask > 0 do
-    if mask % 2 == 1 then
-      members[#members + 1] = member
-    end
-    mask, member = math.floor(mask / 2), member + 1
+    members[#members + 1] = Pack.lowest(mask)
+    mask = band(mask, mask - 1)
   end
   return members
 end

@@ -62,25 +62,26 @@ local function countOut(lane, count)
   lane.fresh, lane.packed = lane.fresh - count, lane.packed - count
 end
 
-local function unpackOne(queue, lane, id)
+local function unpackOne(queue, lane, id, onHeld)
   local pack = Packs.read(queue, lane, id)
   local record, loose = Packs.record(queue, lane, id, pack), Lanes.openLoose(queue, lane)
   local key = Lanes.key(queue, loose)
   Budget.chores = Budget.chores - CHORES_PER_PACK
-  local function add(mask)
+  local function add(mask, holder)
     local ids = {}
     for index, member in ipairs(Pack.members(mask)) do
-      ids[index] = redis.call("XADD", key, Lanes.memberId(id, member), "m", Pack.slice(pack, member, 1))
+      local envelope = Pack.slice(pack, member, 1)
+      ids[index] = redis.call("XADD", key, Lanes.memberId(id, member), "m", envelope)
+      if holder and onHeld then
+        onHeld(loose, ids[index], envelope, holder)
+      end
     end
     return ids
   end
   for _, run in ipairs(record.runs) do
-    local arguments = add(run[2])
-    loose.cursor = arguments[#arguments]
-    for _, option in ipairs({ "FORCE", "JUSTID", "RETRYCOUNT", "1", "TIME", run[3], "LASTID", loose.cursor }) do
-      arguments[#arguments + 1] = option
-    end
-    redis.call("XCLAIM", key, GROUP, run[1], "0", unpack(arguments))
+    local ids = add(run[2], run[1])
+    loose.cursor = ids[#ids]
+    Lanes.claim(queue, loose, run[1], ids, { "FORCE", "RETRYCOUNT", "1", "TIME", run[3], "LASTID", loose.cursor })
   end
   local unread = #add(record.unread)
   countOut(lane, unread)
@@ -91,12 +92,13 @@ local function unpackOne(queue, lane, id)
 end
 
 -- Unpacks a lane's open packs: all of them, or the oldest `count` up to the id `last`.
-function Packs.unpack(queue, lane, last, count)
+-- `onHeld` gets the new lane, id, envelope and holder of each member that a subscription holds.
+function Packs.unpack(queue, lane, last, count, onHeld)
   local ids = {}
   local open = redis.call("XPENDING", Lanes.key(queue, lane), GROUP, "-", last or "+", count or lane.open, "packs")
   for index, pending in ipairs(open) do
     ids[index] = pending[1]
-    unpackOne(queue, lane, pending[1])
+    unpackOne(queue, lane, pending[1], onHeld)
   end
   if #ids > 0 then
     close(queue, lane, ids)
@@ -114,9 +116,7 @@ end
 
 -- Takes over packs that a subscription has just read from the group.
 function Packs.open(queue, lane, ids)
-  local arguments = { unpack(ids) }
-  arguments[#ids + 1] = "JUSTID"
-  redis.call("XCLAIM", Lanes.key(queue, lane), GROUP, "packs", "0", unpack(arguments))
+  Lanes.claim(queue, lane, "packs", ids)
   lane.open = lane.open + #ids
 end
 
@@ -136,7 +136,7 @@ function Packs.take(queue, lane, id, pack, subscription, wanted)
   local record = Packs.record(queue, lane, id, pack)
   local first, count = 0, Pack.count(pack)
   if wanted < count or record.unread ~= Pack.mask(0, count) then
-    first, count = Pack.members(record.unread)[1], 1
+    first, count = Pack.lowest(record.unread), 1
     while count < wanted and Pack.has(record.unread, first + count) do
       count = count + 1
     end
@@ -150,12 +150,12 @@ function Packs.take(queue, lane, id, pack, subscription, wanted)
   return first, count
 end
 
--- Removes a member that has not been delivered.
-function Packs.drop(queue, lane, id, member)
+-- Removes members that have not been delivered.
+function Packs.drop(queue, lane, id, mask)
   local record = Packs.record(queue, lane, id, Packs.read(queue, lane, id))
   local isOpen = lane.head == id
-  record.unread = record.unread - 2 ^ member
-  lane.packed = lane.packed - 1
+  record.unread = record.unread - mask
+  lane.packed = lane.packed - #Pack.members(mask)
   if isOpen and record.unread == 0 then
     lane.head = nil
   end

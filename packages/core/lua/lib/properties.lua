@@ -4,18 +4,16 @@ local Envelope = require("envelope")
 
 local Properties = {}
 
-local band, unpackBytes, byte, sub = bit.band, struct.unpack, string.byte, string.sub
+local unpackBytes, byte, sub = struct.unpack, string.byte, string.sub
 local HAS_HEADERS, HAS_MESSAGE_ID = 0x2000, 0x0080
 
--- Returns the property flags and the position of the property whose flag is `wanted`.
+-- The position of the property whose flag is `wanted`. Flags are taken off by arithmetic, which is quicker than a call.
 local function seek(envelope, wanted)
   local flags, position = unpackBytes(">H", envelope, Envelope.propertiesAt(envelope))
-  if band(flags, wanted) == 0 then
-    return nil
-  end
   local flag = 0x8000
   while flag > wanted do
-    if band(flags, flag) ~= 0 then
+    if flags >= flag then
+      flags = flags - flag
       if flag == HAS_HEADERS then
         position = position + 4 + unpackBytes(">I4", envelope, position)
       elseif flag == 0x1000 or flag == 0x0800 then -- delivery mode, priority
@@ -26,14 +24,13 @@ local function seek(envelope, wanted)
     end
     flag = flag / 2
   end
-  return position
+  return flags >= wanted and position or nil
 end
 
 function Properties.messageId(envelope)
   local position = seek(envelope, HAS_MESSAGE_ID)
-  if position and byte(envelope, position) > 0 then
-    return sub(envelope, position + 1, position + byte(envelope, position))
-  end
+  local id = position and unpackBytes("Bc0", envelope, position)
+  return id ~= "" and id or nil
 end
 
 local WIDTHS = { V = 0, t = 1, b = 1, B = 1, s = 2, u = 2, I = 4, i = 4, f = 4, D = 5, l = 8, L = 8, d = 8, T = 8 }

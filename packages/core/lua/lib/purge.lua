@@ -19,9 +19,7 @@ local function purgeAtOnce(queue)
 end
 
 local function removeAll(queue, messages)
-  for _, message in ipairs(messages) do
-    Messages.remove(queue, message)
-  end
+  Messages.remove(queue, messages)
   return #messages
 end
 

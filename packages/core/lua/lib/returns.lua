@@ -1,9 +1,14 @@
 -- Decides what becomes of a delivery that was not acknowledged: back in its place, a retry later, or a dead letter.
+--
+-- Judging a message gives it a `death`, which is its facts for the outbox, or a `dueAt`, or neither if it goes back.
+-- `Returns.carryOut` then moves a whole list.
 local Messages = require("messages")
 local Outbox = require("outbox")
 local now = require("clock")
 
 local Returns = {}
+
+local EXPIRED, REJECTED, OVER_LIMIT = { reason = "expired" }, { reason = "rejected" }, { reason = "delivery_limit" }
 
 local function attemptsOf(message)
   return math.floor(message.marks / Messages.ATTEMPT)
@@ -13,30 +18,18 @@ local function mark(message, attempts, extra)
   message.marks = attempts * Messages.ATTEMPT + Messages.REDELIVERED + (extra or 0)
 end
 
-function Returns.putBack(queue, message)
-  local deadline = Messages.deadline(queue, message)
-  if deadline and deadline <= now then
-    Outbox.deadLetter(queue, message, { reason = "expired" })
-  else
-    Messages.restore(queue, message)
-  end
-end
-
 -- Doubles with each attempt, and is drawn from the upper half of that so that failures in step drift apart.
 local function backoff(retry, attempts)
   local ceiling = math.min(retry.initialDelayMs * 2 ^ (attempts - 1), retry.maxDelayMs)
   return math.ceil(ceiling * (1 + math.random()) / 2)
 end
 
--- Spends an attempt, and dead-letters the message if that was its last. Returns the attempts made if it lives on.
+-- The message dies if that was its last attempt. Returns the attempts made if it lives on.
 local function spendAttempt(queue, message, retry, reason, extraMark)
   local attempts, limit = attemptsOf(message) + 1, queue.settings.deliveryLimit
   if (retry and attempts >= retry.maxAttempts) or (limit and attempts > limit) then
-    local facts = { reason = "delivery_limit" }
-    if retry then
-      facts.keep, facts.attempts, facts.error = true, attempts, reason
-    end
-    Outbox.deadLetter(queue, message, facts)
+    message.death = retry and { reason = "delivery_limit", keep = true, attempts = attempts, error = reason }
+      or OVER_LIMIT
     return nil
   end
   mark(message, attempts, extraMark)
@@ -46,9 +39,7 @@ end
 local function retryLater(queue, message, retry, reason)
   local attempts = spendAttempt(queue, message, retry, reason)
   if attempts and retry and retry.initialDelayMs > 0 then
-    Messages.postpone(queue, message, now + backoff(retry, attempts))
-  elseif attempts then
-    Returns.putBack(queue, message)
+    message.dueAt = now + backoff(retry, attempts)
   end
 end
 
@@ -58,33 +49,26 @@ local function retryOf(queue, subscription)
   return own and not own.isDefault and own or queue.settings.retry or own
 end
 
--- What a consumer can say of a delivery, other than ack. See `Verdict` in src/queues/consumer-operations.ts.
-Returns.verdicts = {
-  requeue = function(queue, message)
+-- Judges by what a consumer said of a delivery. See `Verdict` in src/queues/consumer-operations.ts.
+function Returns.judge(queue, message, settlement, subscription)
+  local verdict = settlement.verdict
+  if verdict == "requeue" then
     retryLater(queue, message, queue.settings.retry)
-  end,
-  fail = function(queue, message, settlement, subscription)
+  elseif verdict == "fail" then
     retryLater(queue, message, retryOf(queue, subscription), settlement.error)
-  end,
-  reject = function(queue, message)
-    Outbox.deadLetter(queue, message, { reason = "rejected" })
-  end,
-  bury = function(queue, message, settlement)
-    local facts = { reason = "rejected", keep = true, error = settlement.error, attempts = attemptsOf(message) + 1 }
-    Outbox.deadLetter(queue, message, facts)
-  end,
-  postpone = function(queue, message, settlement)
+  elseif verdict == "reject" then
+    message.death = REJECTED
+  elseif verdict == "bury" then
+    message.death = { reason = "rejected", keep = true, error = settlement.error, attempts = attemptsOf(message) + 1 }
+  elseif verdict == "postpone" then
     mark(message, attemptsOf(message))
-    Messages.postpone(queue, message, now + settlement.delayMs)
-  end,
-  restore = function(queue, message)
+    message.dueAt = now + settlement.delayMs
+  elseif verdict == "restore" then
     message.marks = message.marks - message.marks % 2 + Messages.REDELIVERED
-    Returns.putBack(queue, message)
-  end,
-  release = Returns.putBack,
-}
+  end
+end
 
--- Returns a message whose subscription has ended.
+-- Judges a message whose subscription has ended.
 function Returns.reclaim(queue, message, subscription)
   local retry = retryOf(queue, subscription)
   if subscription.retry and subscription.isolated ~= message.ref then
@@ -92,10 +76,28 @@ function Returns.reclaim(queue, message, subscription)
     retry = nil
   end
   local abandoned = subscription.ended ~= "closed" and Messages.ABANDONED or 0
-  local reason = "its consumer ended without settling it (" .. subscription.ended .. ")"
-  if spendAttempt(queue, message, retry, reason, abandoned) then
-    Returns.putBack(queue, message)
+  local reason = retry and "its consumer ended without settling it (" .. subscription.ended .. ")"
+  spendAttempt(queue, message, retry, reason, abandoned)
+end
+
+-- What would go back dies instead if it has expired meanwhile.
+function Returns.carryOut(queue, messages)
+  local back, waiting, dying, death = {}, {}, {}, nil
+  for _, message in ipairs(messages) do
+    local deadline = not (message.death or message.dueAt) and Messages.deadline(queue, message)
+    if deadline and deadline <= now then
+      message.death = EXPIRED
+    end
+    if message.death and message.death ~= death then
+      Outbox.deadLetter(queue, dying, death)
+      dying, death = {}, message.death
+    end
+    local list = message.death and dying or message.dueAt and waiting or back
+    list[#list + 1] = message
   end
+  Outbox.deadLetter(queue, dying, death)
+  Messages.postpone(queue, waiting)
+  Messages.restore(queue, back)
 end
 
 return Returns

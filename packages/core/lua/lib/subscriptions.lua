@@ -73,6 +73,7 @@ local function drain(queue, subscription)
       for _, message in ipairs(messages) do
         Returns.reclaim(queue, message, subscription)
       end
+      Returns.carryOut(queue, messages)
     until #messages == 0
   end
   if subscription.held > 0 then

@@ -39,15 +39,11 @@ local function runDue(queue, part, act, pageSize)
 end
 
 local function expire(queue, refs)
-  for _, ref in ipairs(refs) do
-    Outbox.deadLetter(queue, Browse.find(queue, ref), { reason = "expired" })
-  end
+  Outbox.deadLetter(queue, Browse.find(queue, refs), { reason = "expired" })
 end
 
 local function endRetryDelays(queue, refs)
-  for _, ref in ipairs(refs) do
-    Returns.putBack(queue, Browse.find(queue, ref))
-  end
+  Returns.carryOut(queue, Browse.find(queue, refs, "waiting"))
 end
 
 local function endDelays(queue, refs)
@@ -62,9 +58,7 @@ local function expireByQueueTtl(queue, ttl)
   local newestExpired = string.format("%d", math.max(0, now - ttl))
   repeat
     local messages = Browse.head(queue, Budget.page(), newestExpired)
-    for _, message in ipairs(messages) do
-      Outbox.deadLetter(queue, message, { reason = "expired" })
-    end
+    Outbox.deadLetter(queue, messages, { reason = "expired" })
   until #messages == 0
   local oldest = Browse.oldestReadyTime(queue)
   if oldest then

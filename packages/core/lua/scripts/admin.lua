@@ -80,13 +80,13 @@ operations.remove = withQueue(function(queue, request)
   if Delays.cancel(queue, request.ref) then
     return
   end
-  local message = Browse.find(queue, request.ref)
+  local message = Browse.find(queue, { request.ref })[1]
   if not message then
     return { status = "no_message" }
   elseif not Messages.isReady(message.holder) and message.holder ~= "waiting" then
     return { status = "held" }
   end
-  Messages.remove(queue, message)
+  Messages.remove(queue, { message })
   Flow.advance(queue)
 end)
 
@@ -98,8 +98,8 @@ operations.transfer = withQueue(function(queue, request)
     if #messages == 0 then
       return { count = count }
     end
+    Outbox.transfer(queue, messages, request.facts)
     for _, message in ipairs(messages) do
-      Outbox.transfer(queue, message, request.facts)
       if not request.facts.replay or Envelope.hasDied(message.envelope) then
         count = count + 1
       end

@@ -95,17 +95,24 @@ local function acknowledge(queue, subscription, request)
   end
 end
 
+local function handBack(queue, subscription, settlements)
+  local refs, settlementOf, held = {}, {}, {}
+  for index, settlement in ipairs(settlements) do
+    refs[index], settlementOf[settlement.ref] = settlement.ref, settlement
+  end
+  for _, message in ipairs(Browse.find(queue, refs)) do
+    if message.holder == subscription.id then
+      Returns.judge(queue, message, settlementOf[message.ref], subscription)
+      held[#held + 1] = message
+    end
+  end
+  Returns.carryOut(queue, held)
+end
+
 operations.settle = withSubscription(function(queue, subscription, request)
   acknowledge(queue, subscription, request)
-  if #request.others > 1 then
-    -- Finding a member unpacks the older packs of its lane too, so the last one first usually does for all.
-    Browse.find(queue, request.others[#request.others].ref)
-  end
-  for _, settlement in ipairs(request.others) do
-    local message = Browse.find(queue, settlement.ref)
-    if message and message.holder == subscription.id then
-      Returns.verdicts[settlement.verdict](queue, message, settlement, subscription)
-    end
+  if #request.others > 0 then
+    handBack(queue, subscription, request.others)
   end
   subscription.prefetch = request.prefetch
   subscription.room = subscription.room + request.freed

@@ -134,9 +134,13 @@ end)
 operations.peekDelayed = withQueue(function(queue, request)
   local page = newPage(queue, request.count)
   for _, message in ipairs(Delays.list(queue, request.count, request.after)) do
-    local facts = { ref = message.ref, holder = "delayed", marks = 0, position = message.position }
-    facts.dueAt = message.dueAt
-    page.add(facts, message.envelope)
+    page.add({
+      ref = message.ref,
+      holder = "delayed",
+      marks = 0,
+      position = message.position,
+      dueAt = message.dueAt,
+    }, message.envelope)
   end
   return page.result()
 end)

@@ -1,7 +1,7 @@
 import { WarrenError } from "../errors.js";
 
 export const MAX_SHORT_STRING_BYTES = 255;
-/** Up to here a loop beats `Buffer.copy`, which first makes a view of its source. */
+/** Up to here a loop beats `Buffer.copy` and `Buffer.write`, which make a view or leave JavaScript first. */
 const LONGEST_LOOPED_COPY = 48;
 
 /** Appends AMQP's big-endian primitives to a buffer that grows as needed. */
@@ -62,6 +62,7 @@ export class Writer {
 
   /** `what` names the value in the error for one that is too long. */
   shortString(value: string, what: string): void {
+    if (value.length <= LONGEST_LOOPED_COPY && this.asciiShortString(value)) return;
     const length = Buffer.byteLength(value);
     if (length > MAX_SHORT_STRING_BYTES) {
       const message = `${what} is ${length} bytes long; the limit is ${MAX_SHORT_STRING_BYTES}`;
@@ -88,5 +89,20 @@ export class Writer {
 
   finish(): Buffer {
     return this.bytes.subarray(0, this.length);
+  }
+
+  /** Writes nothing and returns false if the text is not ASCII. */
+  private asciiShortString(value: string): boolean {
+    const start = this.reserve(1 + value.length);
+    const { bytes } = this;
+    let allBits = 0;
+    bytes[start] = value.length;
+    for (let index = 0; index < value.length; index++) {
+      const code = value.charCodeAt(index);
+      allBits |= code;
+      bytes[start + 1 + index] = code;
+    }
+    if (allBits > 0x7f) this.length = start;
+    return allBits <= 0x7f;
   }
 }
