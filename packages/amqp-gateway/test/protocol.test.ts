@@ -49,7 +49,8 @@ function parse(input, chunkSizes = [input.length], frameMax = 4096) {
   try {
     for (let offset = 0, turn = 0; offset < input.length; turn++) {
       const end = offset + chunkSizes[turn % chunkSizes.length];
-      parser.push(input.subarray(offset, end));
+      const chunk = Buffer.from(input.subarray(offset, end));
+      if (parser.push(chunk)) chunk.fill(0);
       offset = end;
     }
   } catch (error) {
@@ -74,6 +75,14 @@ describe("the frame parser", () => {
 
   test("finds the same frames however the stream is cut", () => {
     check(frames, chunkSizes, (list, sizes) => void expect(parse(stream(list), sizes)).toEqual(list));
+  });
+
+  test("refers to no chunk that it says it has copied", () => {
+    const sized = fc.constantFrom(3, 40_000, 100_000).map((size) => [3, 1, Buffer.alloc(size, "abcdefg")]);
+    const reads = fc.array(fc.integer({ min: 5000, max: 70_000 }), { minLength: 1 });
+    check(fc.array(sized, { maxLength: 6 }), reads, (list, sizes) =>
+      stream(parse(stream(list), sizes, 131_072)).equals(stream(list)),
+    );
   });
 
   test("treats a damaged stream the same whole and a byte at a time", () => {

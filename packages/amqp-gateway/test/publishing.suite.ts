@@ -114,6 +114,18 @@ export function publishingSuite(site) {
       }
     });
 
+    test("large bodies of one size keep their own bytes while others come and go", async () => {
+      const [publisher, consumer, queue] = [await site.channel(), await site.channel(), await site.queue()];
+      const bodies = numbers(150).map((text) => Buffer.alloc(200_000, `${text},`));
+      const { reach } = await consume(consumer, queue, { noAck: true });
+      for (const [index, body] of bodies.entries()) {
+        publisher.sendToQueue(queue, body, { messageId: String(index) });
+        if (index % 10 === 9) await publisher.waitForConfirms();
+      }
+      const intact = ({ content, properties }) => content.equals(bodies[properties.messageId]);
+      expect((await reach(150)).filter(intact)).toHaveLength(150);
+    });
+
     test("properties arrive byte for byte, and header types survive dead-lettering", async () => {
       const client = await site.raw();
       const dead = await site.queue();

@@ -37,7 +37,7 @@ export type { Catalog } from "./catalog/catalog.js";
 export type { Draft } from "./catalog/draft.js";
 export { asWarrenError, describeResource, type ErrorCode, hasCode, WarrenError } from "./errors.js";
 export { type Logger, silentLogger, warnUnlessClosed } from "./logger.js";
-export { borrowMemory, giveBackMemory } from "./message/body-memory.js";
+export { borrowMemory, freeMemory, giveBackMemory } from "./message/body-memory.js";
 export { LARGEST_INLINE_BODY_BYTES, type Message, StoredMessage } from "./message/envelope.js";
 export { MAX_BODY_BYTES, MAX_TIMER_MS, Parcel } from "./message/parcel.js";
 export type {

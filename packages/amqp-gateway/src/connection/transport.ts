@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
-import type { ConnectionRow } from "@warrenmq/core";
+import { type ConnectionRow, freeMemory } from "@warrenmq/core";
 import type { GatewayLimits } from "../limits.js";
 import { type Content, PROTOCOL_HEADER } from "../protocol/frame.js";
 import { type FrameHandler, FrameParser } from "../protocol/frame-parser.js";
@@ -179,7 +179,7 @@ export class Transport implements FrameHandler {
     this.silentMs = 0;
     if (this.deaf) return;
     try {
-      this.parser.push(this.greeting ? this.readGreeting(this.greeting, chunk) : chunk);
+      if (this.parser.push(this.greeting ? this.readGreeting(this.greeting, chunk) : chunk)) freeMemory(chunk);
     } catch (error) {
       this.giveUp(error);
     }

@@ -2,6 +2,8 @@ import { borrowMemory } from "@warrenmq/core";
 import { AmqpError } from "./amqp-error.js";
 import { FRAME_END, FRAME_OVERHEAD_BYTES, FRAME_PREFIX_BYTES } from "./frame.js";
 
+const LARGE_FRAME_BYTES = 32 * 1024;
+
 export interface FrameHandler {
   /**
    * The payload is `bytes` from `start` to `end`. The parser never writes to it again. If `bytes` is borrowed
@@ -11,7 +13,8 @@ export interface FrameHandler {
 }
 
 /**
- * Cuts a byte stream into frames, straight from the chunk in hand; only a frame that spans chunks is copied.
+ * Cuts a byte stream into frames, straight from the chunk in hand. A frame that spans chunks is copied, and so are the
+ * small ones behind a large one, which would otherwise keep a whole chunk alive for a few bytes.
  * Once `push` has thrown, the frame boundaries are lost and the parser must not be used again.
  */
 export class FrameParser {
@@ -24,7 +27,9 @@ export class FrameParser {
     public frameMax: number,
   ) {}
 
-  push(chunk: Buffer): void {
+  /** Says whether all of `chunk` was copied, so that nothing refers to it. */
+  push(chunk: Buffer): boolean {
+    let isCopied = (this.partial?.length ?? 0) >= LARGE_FRAME_BYTES;
     let offset = this.partial ? this.continuePartial(this.partial, chunk, 0) : 0;
     for (const end = chunk.length; offset < end; ) {
       const left = end - offset;
@@ -32,11 +37,14 @@ export class FrameParser {
       if (length > left) {
         this.partial = borrowMemory(length);
         this.filled = chunk.copy(this.partial, 0, offset);
-        return;
+        break;
       }
-      this.emit(chunk, offset, offset + length);
+      isCopied &&= length < LARGE_FRAME_BYTES;
+      if (isCopied) this.emit(Buffer.from(chunk.subarray(offset, offset + length)), 0, length);
+      else this.emit(chunk, offset, offset + length);
       offset += length;
     }
+    return isCopied;
   }
 
   /** Returns the offset of the first byte of `chunk` that it did not take. */

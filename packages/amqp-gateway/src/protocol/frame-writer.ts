@@ -1,5 +1,5 @@
 import type { Writable } from "node:stream";
-import { type StoredMessage, Writer } from "@warrenmq/core";
+import { giveBackMemory, type StoredMessage, Writer } from "@warrenmq/core";
 import {
   BASIC_CLASS,
   type Content,
@@ -56,7 +56,10 @@ export class FrameWriter {
     this.body(channel, body, 0, body.length);
   }
 
-  /** basic.deliver, which comes once per message, so its parts are copied straight from the stored bytes. */
+  /**
+   * basic.deliver, which comes once per message, so its parts are copied straight from the stored bytes.
+   * A large body in borrowed memory is given back once it is sent.
+   */
   deliver(
     channel: number,
     consumerTag: Buffer,
@@ -79,7 +82,8 @@ export class FrameWriter {
 
     if (editedProperties) this.header(channel, bodySize, editedProperties, 0, editedProperties.length);
     else this.header(channel, bodySize, bytes, message.propertiesStart, message.propertiesEnd);
-    if (message.externalBody) this.body(channel, message.externalBody, 0, message.externalBody.length);
+    const { externalBody } = message;
+    if (externalBody) this.borrowedBody(channel, externalBody);
     else this.body(channel, bytes, message.bodyStart, message.end);
   }
 
@@ -120,6 +124,13 @@ export class FrameWriter {
     if (writer.length >= FLUSH_BYTES) this.handOver();
   }
 
+  private borrowedBody(channel: number, body: Buffer): void {
+    this.body(channel, body, 0, body.length);
+    // Something must follow the body, if only an empty write, to tell when the socket is done with it.
+    this.writer();
+    this.handOver((error) => error || giveBackMemory(body));
+  }
+
   private passThrough(part: Buffer): Writer {
     if (!this.corked) this.socket.cork();
     this.corked = true;
@@ -136,12 +147,13 @@ export class FrameWriter {
     return this.pending;
   }
 
-  private handOver(): void {
+  /** `onSent` is called once the socket is done with all that has been written so far. */
+  private handOver(onSent?: (error: unknown) => void): void {
     const { pending } = this;
     if (!pending) return;
     this.pending = undefined;
     this.capacity = Math.min(pending.length, FLUSH_BYTES) + MIN_BUFFER_BYTES;
-    if (this.socket.writable) this.socket.write(pending.finish());
+    if (this.socket.writable) this.socket.write(pending.finish(), onSent);
   }
 }
 

@@ -1,5 +1,6 @@
-// Memory for large bodies on their way to Redis, which is used again: fresh memory for each would start a full
+// Memory for large bodies on their way to or from Redis, which is used again: fresh memory for each would start a full
 // garbage collection every few megabytes. What is spare is held weakly, so an idle process keeps none.
+import { MessageChannel, type MessagePort } from "node:worker_threads";
 import { LARGEST_INLINE_BODY_BYTES } from "./envelope.js";
 
 const SIZE_STEP_BYTES = 16 * 1024;
@@ -26,4 +27,17 @@ export function giveBackMemory({ buffer }: Buffer): void {
   const spare = spareBySize.get(buffer.byteLength) ?? [];
   spareBySize.set(buffer.byteLength, spare);
   if (spare.length < MOST_SPARE_OF_A_SIZE) spare.push(new WeakRef(buffer));
+}
+
+let closedPort: MessagePort | undefined;
+
+/** Frees the memory of `bytes` now, if they are all of it, instead of at the next collection. They become empty. */
+export function freeMemory(bytes: Buffer): void {
+  if (bytes.length !== bytes.buffer.byteLength) return;
+  if (!closedPort) {
+    closedPort = new MessageChannel().port1;
+    closedPort.close();
+  }
+  // What is transferred to a closed port is dropped. Node 20 has no `ArrayBuffer.prototype.transfer`.
+  closedPort.postMessage(undefined, [bytes.buffer as ArrayBuffer]);
 }

@@ -1,7 +1,8 @@
-import { isIP } from "node:net";
+import type { Socket } from "node:net";
 import { Command, Redis } from "ioredis";
 import { LinkError, replyCode } from "./replies.js";
 import type { Argument } from "./request.js";
+import { GivenSocket, openSocket } from "./socket.js";
 import { addressOf, type Endpoint, type Login, type Target } from "./url.js";
 
 const CONNECT_TIMEOUT_MS = 3000;
@@ -28,6 +29,7 @@ export class Connection {
   stalledTicks = 0;
   /** Watchdog ticks since anything was received. */
   silentTicks = 0;
+  private readonly socket: Socket;
   private isOpen = false;
   private isLingering = false;
   private bytesRead = 0;
@@ -36,19 +38,20 @@ export class Connection {
 
   constructor(endpoint: Endpoint, { target, login, db, clientName }: Access) {
     this.address = addressOf(endpoint);
-    // Cluster and Sentinel name nodes by IP address, while certificates mostly carry the name in the URL.
-    const hostName = [endpoint, ...target.seeds].find(({ host }) => !isIP(host))?.host;
+    this.socket = openSocket(endpoint, target);
+    this.socket.on("error", (error) => this.end(this.explain(error)));
     this.client = new Redis({
+      ...{ socket: this.socket },
+      Connector: GivenSocket,
       ...endpoint,
       ...login,
       db,
-      tls: target.tls && { ...target.tls, servername: target.tls.servername ?? hostName },
+      tls: target.tls,
       connectionName: clientName,
       protocol: 3,
       replyMapping: "legacy",
       lazyConnect: true,
       connectTimeout: CONNECT_TIMEOUT_MS,
-      disconnectTimeout: 0,
       keepAlive: 30_000,
       retryStrategy: null,
       enableOfflineQueue: false,
@@ -83,13 +86,18 @@ export class Connection {
 
   send(command: Command): Promise<unknown> {
     if (this.failure) return Promise.reject(this.failure);
+    // Commands sent together share one write, so Redis reads them at once and they share an fsync too.
+    if (this.socket.writableCorked === 0) {
+      this.socket.cork();
+      queueMicrotask(() => this.socket.uncork());
+    }
     this.client.sendCommand(command);
     return command.promise.catch(this.rethrow);
   }
 
   /** Counts ticks rather than time, so that a stall of our own event loop is not held against Redis. */
   tick(): void {
-    const { bytesRead = 0, writableLength = 0 } = this.client.stream ?? {};
+    const { bytesRead, writableLength } = this.socket;
     const received = bytesRead !== this.bytesRead;
     const moved = received || writableLength < this.bytesUnsent;
     this.bytesRead = bytesRead;
@@ -107,13 +115,12 @@ export class Connection {
   abandon(reason: string): void {
     this.isLingering = true;
     const failure = this.drop(reason);
-    this.client.stream.removeAllListeners("data").resume();
+    this.socket.removeAllListeners("data");
     for (const { command } of this.client.commandQueue.toArray()) command.reject(failure);
   }
 
   hangUp(): void {
-    if (this.client.stream) this.client.stream.destroy();
-    else this.client.disconnect();
+    this.socket.destroy();
   }
 
   private end(failure: LinkError): LinkError {

@@ -31,10 +31,6 @@ export class Request extends Command {
         end = writeBulk(bytes, end, part);
         continue;
       }
-      if (socket.writableCorked === 0) {
-        socket.cork();
-        process.nextTick(() => socket.uncork());
-      }
       end = writeLength(bytes, end, BULK, part.length);
       socket.write(bytes.subarray(start, end));
       socket.write(part);
