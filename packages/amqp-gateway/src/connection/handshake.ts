@@ -118,7 +118,7 @@ export class Handshake implements TransportListener {
     transport.tune(frameMax, heartbeat);
 
     const { vhost } = await this.expect("connection.open");
-    return { access: await this.accessControl.open(user, vhost), clientProperties, mechanism, channelMax };
+    return { access: this.accessControl.enter(user, vhost), clientProperties, mechanism, channelMax };
   }
 
   throwIfInterrupted(): void {

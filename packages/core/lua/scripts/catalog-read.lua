@@ -4,15 +4,18 @@
 -- KEYS: the catalog's hash of entries, its log. Log entry "<counter>-0" holds a token and that version's changes.
 -- ARGV: the caller's counter and token, and a scan cursor while it is reloading.
 -- Reply: { "changes", more, { counter, token, changes }... }, or, if the log does not lead on from the caller's
---        version, { "reload", counter, token }, or for a scan { "page", cursor, fields and values }.
+--        version, { "reload", counter, token, first page }, or for a scan a page: { cursor, fields and values }.
 local entries, log = KEYS[1], KEYS[2]
 local counter, token, cursor = ARGV[1], ARGV[2], ARGV[3]
 
 local PAGE = 32
 
+local function scan(from)
+  return redis.call("HSCAN", entries, from, "COUNT", "1000")
+end
+
 if cursor then
-  local page = redis.call("HSCAN", entries, cursor, "COUNT", 1000)
-  return { "page", page[1], page[2] }
+  return scan(cursor)
 end
 
 local head = redis.call("HMGET", entries, "counter", "token")
@@ -23,7 +26,7 @@ end
 
 local rows = redis.call("XRANGE", log, counter, "+", "COUNT", PAGE)
 if not rows[1] or rows[1][2][2] ~= token then
-  return { "reload", currentCounter, currentToken }
+  return { "reload", currentCounter, currentToken, scan("0") }
 end
 local reply = { "changes", #rows == PAGE and 1 or 0 }
 for index = 2, #rows do

@@ -64,6 +64,11 @@ export class AccessControl {
   /** Throws "not_found" for a missing vhost, and "access_refused" if the user has no permissions in it. */
   async open(user: string, vhost: string): Promise<VhostAccess> {
     await this.#system.refresh();
+    return this.enter(user, vhost);
+  }
+
+  /** As `open`, right after a login, which has brought the users and vhosts up to date. */
+  enter(user: string, vhost: string): VhostAccess {
     requireVhost(this.#system, vhost);
     const access = this.inVhost(user, vhost);
     if (access.revoked) throw new WarrenError("access_refused", access.revoked);

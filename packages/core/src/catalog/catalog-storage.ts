@@ -15,7 +15,17 @@ export interface Commit {
   readonly changes: readonly Change[];
 }
 
-export type News = { readonly commits: Commit[]; readonly more: boolean } | { readonly reloadFrom: Version };
+type Page = [cursor: Buffer, fieldsAndValues: Buffer[]];
+
+/** Where a copy starts over that the log does not lead on from. */
+export interface Reload {
+  readonly version: Version;
+  readonly firstPage: Page;
+  /** Whether that page is all there is, and so is exactly that version. */
+  readonly isWhole: boolean;
+}
+
+export type News = { readonly commits: Commit[]; readonly more: boolean } | Reload;
 
 type StoredChange = [field: string, value?: string];
 
@@ -48,17 +58,18 @@ export class CatalogStorage {
 
   async since(version: Version, timeoutMs?: number): Promise<News> {
     const [kind, first, ...rest] = await this.read([version.counter, version.token], timeoutMs);
-    if (String(kind) === "reload") return { reloadFrom: decodeVersion(first, rest[0]) };
+    if (String(kind) === "reload") {
+      const firstPage = rest[1] as Page;
+      return { version: decodeVersion(first, rest[0]), firstPage, isWhole: String(firstPage[0]) === "0" };
+    }
     const commits = (rest as Buffer[][]).map(decodeCommit);
     return { commits, more: first === 1 };
   }
 
   /** Read in pages, so it may mix versions until the commits made meanwhile are applied to it. */
-  async scan(): Promise<Sections> {
+  async scan({ firstPage }: Reload): Promise<Sections> {
     const sections: Sections = new Map();
-    let cursor = "0";
-    do {
-      const [, next, page] = (await this.read([0, "", cursor])) as [Buffer, Buffer, Buffer[]];
+    for (let [cursor, page] = firstPage; ; [cursor, page] = (await this.read([0, "", String(cursor)])) as Page) {
       for (let index = 0; index < page.length; index += 2) {
         const field = String(page[index]);
         // The version is kept beside the entries.
@@ -66,9 +77,8 @@ export class CatalogStorage {
         const [section, key, value] = decodeChange([field, String(page[index + 1])]);
         sectionOf(sections, section).set(key, value);
       }
-      cursor = String(next);
-    } while (cursor !== "0");
-    return sections;
+      if (String(cursor) === "0") return sections;
+    }
   }
 
   /** The commits that lead from `base` up to and including the draft's, or undefined if it conflicts with one. */

@@ -5,7 +5,7 @@ import type { CatalogKeys } from "../keys.js";
 import { type Logger, warnUnlessClosed } from "../logger.js";
 import { randomToken } from "../random.js";
 import type { Store } from "../redis/store.js";
-import { CatalogStorage, type Commit, type Version } from "./catalog-storage.js";
+import { CatalogStorage, type Commit, type Reload, type Version } from "./catalog-storage.js";
 import { type Change, Draft, type Sections, sectionOf } from "./draft.js";
 
 /** Called for each entry that changed. `value` is undefined for a deleted one, `previous` for a new one. */
@@ -87,10 +87,12 @@ export class Catalog {
         // The copy moved on meanwhile, and may be past all of these.
         if (!news.more && this.counter >= base.counter + news.commits.length) return;
       } else if (this.version === base) {
-        this.reloading ??= this.reload(news.reloadFrom).finally(() => {
+        const isEnough = news.isWhole && !this.reloading;
+        this.reloading ??= this.reload(news).finally(() => {
           this.reloading = undefined;
         });
         await this.reloading;
+        if (isEnough) return;
       }
     }
   }
@@ -170,10 +172,10 @@ export class Catalog {
     }
   }
 
-  private async reload(from: Version): Promise<void> {
-    const loaded = await this.storage.scan();
-    let version = from;
-    for (let more = true; more; ) {
+  private async reload(start: Reload): Promise<void> {
+    const loaded = await this.storage.scan(start);
+    let { version } = start;
+    for (let more = !start.isWhole; more; ) {
       const news = await this.storage.since(version);
       // The log has moved past the start of the scan; the caller starts over.
       if (!("commits" in news)) return;

@@ -43,6 +43,14 @@ export class Line<T> {
     return this.opening;
   }
 
+  /** Starts out with a connection that is open and prepared already. */
+  adopt(connection: Connection, prepared: T): void {
+    if (connection.failure) return;
+    this.watch(connection);
+    this.current = prepared;
+    this.opening = Promise.resolve(prepared);
+  }
+
   tick(): "well" | "suspect" | "dropped" {
     const { connection } = this;
     connection?.tick();
@@ -78,14 +86,18 @@ export class Line<T> {
     this.lingerTicks = 0;
   }
 
-  private async dial(): Promise<T> {
-    const connection = new Connection(this.endpoint, this.access);
+  private watch(connection: Connection): void {
     this.connection = connection;
     connection.onEnd = () => {
       const ended = this.current;
       this.current = this.connection = this.opening = undefined;
       if (ended) this.onEnd?.(ended);
     };
+  }
+
+  private async dial(): Promise<T> {
+    const connection = new Connection(this.endpoint, this.access);
+    this.watch(connection);
     try {
       await connection.opened;
       const prepared = await this.prepare(connection);

@@ -42,7 +42,7 @@ export class PrimaryLink implements Link {
   lastAnswered = 0;
   private readonly loading = new Map<Script, Promise<unknown>>();
 
-  private constructor(
+  constructor(
     readonly connection: Connection,
     info: Fields,
   ) {

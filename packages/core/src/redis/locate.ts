@@ -2,18 +2,27 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { WarrenError } from "../errors.js";
 import { type Access, Connection } from "./connection.js";
 import { discoverCluster, discoverSentinel, type View, viewOfOne } from "./discovery.js";
-import { identify } from "./link.js";
+import { identify, PrimaryLink } from "./link.js";
 import type { Surroundings } from "./primary.js";
 import { type Fields, isPassing, LinkError } from "./replies.js";
 import { Survey } from "./survey.js";
 import type { Endpoint } from "./url.js";
 
 const RETRY_MS = 100;
+const GREETED = "has been greeted";
 
 export interface Location {
   readonly kind: Surroundings["kind"];
   readonly view: View;
   readonly survey: Survey | undefined;
+  /** The connection that was greeted, where that is known to be the one primary's. */
+  readonly link?: PrimaryLink;
+}
+
+interface Greeting {
+  readonly endpoint: Endpoint;
+  readonly connection: Connection;
+  readonly info: Fields;
 }
 
 /** Finds out what a URL points at. Fails at once if nothing is there, and waits only for a Redis that is mending. */
@@ -34,7 +43,8 @@ export async function locate(access: Access, timeoutMs: number): Promise<Locatio
         const view = await survey.ask(remainingMs(), seeds).catch(explainSentinelLogin);
         const primaries = view.ranges.map((range) => range.primary);
         try {
-          await greet(primaries, access, Math.min(remainingMs(), 2000));
+          const { connection } = await greet(primaries, access, Math.min(remainingMs(), 2000));
+          connection.drop(GREETED);
           return { kind: "sentinel", view, survey };
         } catch (error) {
           await pauseAfter(error);
@@ -42,14 +52,18 @@ export async function locate(access: Access, timeoutMs: number): Promise<Locatio
       }
     }
 
-    const { endpoint, address, info } = await greet(seeds, access, remainingMs());
+    const { endpoint, connection, info } = await greet(seeds, access, remainingMs());
     const mode = info.redis_mode ?? info.server_mode;
+    if (mode !== "cluster" && info.role === "master" && seeds.length === 1) {
+      return { kind: "single", view: viewOfOne(endpoint), survey, link: new PrimaryLink(connection, info) };
+    }
+    connection.drop(GREETED);
+    const { address } = connection;
     if (mode === "sentinel") {
       throw new LinkError(`Redis at ${address} is a Sentinel: use redis+sentinel://${address}/MASTER_NAME`);
     }
     if (mode !== "cluster") {
       if (seeds.length > 1) throw new LinkError(`Redis at ${address} is not in a Cluster, so the URL takes one host`);
-      if (info.role === "master") return { kind: "single", view: viewOfOne(endpoint), survey };
       throw new LinkError(`Redis at ${address} is a replica: use its primary, ${info.master_host}:${info.master_port}`);
     }
     survey = new Survey(access, discoverCluster);
@@ -74,30 +88,29 @@ function explainSentinelLogin(error: Error): never {
   throw new LinkError(`${culprit}: a Sentinel's login goes in the URL's sentinelUsername and sentinelPassword options`);
 }
 
-/** Logs in to the first of `endpoints` to answer, and reads who it is. */
-async function greet(
-  endpoints: readonly Endpoint[],
-  access: Access,
-  timeoutMs: number,
-): Promise<{ endpoint: Endpoint; address: string; info: Fields }> {
+/** Logs in to the first of `endpoints` to answer, and reads who it is. That connection is the caller's to end. */
+async function greet(endpoints: readonly Endpoint[], access: Access, timeoutMs: number): Promise<Greeting> {
   const attempts = endpoints.map((endpoint) => ({ endpoint, connection: new Connection(endpoint, access) }));
-  const dropAll = (): void => {
+  let first: Greeting | undefined;
+  const dropOthers = (): void => {
     const hint = access.target.tls ? "" : " (if it expects TLS, use rediss://)";
-    for (const { connection } of attempts) connection.drop(`did not answer within ${Math.round(timeoutMs)} ms${hint}`);
+    const reason = `did not answer within ${Math.round(timeoutMs)} ms${hint}`;
+    for (const { connection } of attempts) if (connection !== first?.connection) connection.drop(reason);
   };
-  const timer = setTimeout(dropAll, timeoutMs);
+  const timer = setTimeout(dropOthers, timeoutMs);
   try {
-    return await Promise.any(
+    first = await Promise.any(
       attempts.map(async ({ endpoint, connection }) => {
         await connection.opened;
-        return { endpoint, address: connection.address, info: await identify(connection) };
+        return { endpoint, connection, info: await identify(connection) };
       }),
     );
+    return first;
   } catch (error) {
     const errors = (error as AggregateError).errors as LinkError[];
     throw errors.find((each) => each.refused) ?? errors[0];
   } finally {
     clearTimeout(timer);
-    dropAll();
+    dropOthers();
   }
 }

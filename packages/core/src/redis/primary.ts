@@ -1,5 +1,5 @@
 import type { Alarm, Alarms } from "./alarms.js";
-import type { Access } from "./connection.js";
+import type { Access, Connection } from "./connection.js";
 import { Line } from "./line.js";
 import { PrimaryLink } from "./link.js";
 import { allowanceBytes, describeFullMemory, isAboveWatermark, memoryOf } from "./memory.js";
@@ -68,11 +68,15 @@ export class Primary {
     this.plain = new Line(endpoint, around.access, PrimaryLink.open, () => {
       this.hasLostLink = true;
     });
-    this.durable = new Line(endpoint, around.access, PrimaryLink.open, () => {
+    const openDurable = (connection: Connection): Promise<PrimaryLink> => {
+      // What was read on another connection may be from before a restart.
+      this.settings.expire();
+      return PrimaryLink.open(connection);
+    };
+    this.durable = new Line(endpoint, around.access, openDurable, () => {
       this.hasLostLink = true;
       this.replicatedUpTo = 0;
       this.vitals.expire();
-      this.settings.expire();
     });
     this.subscriber = new Line(
       endpoint,
@@ -241,7 +245,7 @@ export class Primary {
   }
 
   private async readSettings(): Promise<void> {
-    const link = this.durable.current ?? (await this.open(this.durable));
+    const link = this.durable.current ?? (await this.open(this.plain));
     this.lastSettings = await readSettings(link.connection);
     if (!this.around.durability().strict || this.lastSettings.unsafeReasons.length === 0) {
       this.around.alarms.clear(this.address, "durability");

@@ -46,7 +46,7 @@ export class Store {
     /** As given, so it may hold a password. */
     readonly url: string,
     access: Access,
-    { kind, view, survey }: Location,
+    { kind, view, survey, link }: Location,
     { logger = silentLogger, idleCheckMs = IDLE_CHECK_MS }: StoreOptions,
   ) {
     this.kind = kind;
@@ -68,6 +68,7 @@ export class Store {
     this.runner = new Runner(this.topology, this.backoff);
     this.channels = new Channels(this.topology, this.backoff, logger);
     this.topology.adopt(view);
+    if (link) this.topology.primaries[0]?.plain.adopt(link.connection, link);
     this.watchdog = setInterval(() => {
       this.topology.tick();
       this.runner.tick();
