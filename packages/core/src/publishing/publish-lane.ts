@@ -7,12 +7,10 @@ import type { Destination } from "../model/definitions.js";
 import type { CallOptions, Lane } from "../queues/caller.js";
 import type { Inbox } from "../queues/inbox.js";
 import type { Link, Store } from "../redis/store.js";
+import { Backlog } from "./backlog.js";
 import { type EncodedOffer, Offer, type OfferResult, type Placement } from "./offer.js";
 import type { Publication, PublishOutcome } from "./publication.js";
 
-/** Small enough that Redis stores one batch while this process prepares the next. */
-const LARGEST_BATCH = 500;
-const LARGEST_BATCH_BYTES = 2 * 1024 * 1024;
 /** A staged body is adopted by the script right behind it. It expires in case that never runs. */
 const STAGED_BODY_LIFE_MS = 30_000;
 const ROOM_CHECK_MS = 100;
@@ -22,10 +20,7 @@ const OUTCOMES: Record<Placement, PublishOutcome> = { stored: "stored", refused:
 
 /** Stores messages in one partition, in order, with one batch in flight. */
 export class PublishLane {
-  /** Two lists of one length, from `head` on: each message and the queue that it is for. */
-  private publications: Publication[] = [];
-  private queues: Destination[] = [];
-  private head = 0;
+  private readonly backlog = new Backlog();
   private isRunning = false;
 
   constructor(
@@ -37,8 +32,7 @@ export class PublishLane {
 
   add(publication: Publication, queue: Destination): void {
     publication.expectOneMore();
-    this.publications.push(publication);
-    this.queues.push(queue);
+    this.backlog.add(publication, queue);
     if (this.isRunning) return;
     this.isRunning = true;
     // Messages are routed in a synchronous loop, which this lets finish.
@@ -65,29 +59,16 @@ export class PublishLane {
 
   private async run(): Promise<void> {
     let announce: (() => void) | undefined;
-    while (this.head < this.publications.length) {
-      const { deadline } = this.publications[this.head] as Publication;
-      const storing = this.storeBatch(this.takeBatch(), deadline);
+    for (let { first } = this.backlog; first; first = this.backlog.first) {
+      const offer = new Offer<Publication>(this.keys);
+      this.backlog.take(offer);
+      const storing = this.storeBatch(offer, first.deadline);
       // The next batch is on its way before the last one's callbacks run.
       announce?.();
       announce = await storing;
     }
     this.isRunning = false;
     announce?.();
-  }
-
-  private takeBatch(): Offer<Publication> {
-    const offer = new Offer<Publication>(this.keys);
-    const end = Math.min(this.publications.length, this.head + LARGEST_BATCH);
-    for (; this.head < end && offer.bytes < LARGEST_BATCH_BYTES; this.head++) {
-      offer.add(this.publications[this.head] as Publication, this.queues[this.head] as Destination);
-    }
-    if (this.head * 2 >= this.publications.length) {
-      this.publications = this.publications.slice(this.head);
-      this.queues = this.queues.slice(this.head);
-      this.head = 0;
-    }
-    return offer;
   }
 
   /** Returns what tells the publishers. */
@@ -98,7 +79,7 @@ export class PublishLane {
       if (result && !result.missingBody) {
         return () => offer.forEach(result, (publication, placement) => publication.report(OUTCOMES[placement]));
       }
-      this.putBack(offer);
+      this.backlog.putBack(offer);
       if (!result) await this.waitForRoom();
       return undefined;
     } catch (cause) {
@@ -154,19 +135,6 @@ export class PublishLane {
     ]);
   }
 
-  /** Order counts only within a queue, and that is kept. */
-  private putBack(offer: Offer<Publication>): void {
-    const publications: Publication[] = [];
-    const queues: Destination[] = [];
-    offer.forEach(undefined, (publication, _, queue) => {
-      publications.push(publication);
-      queues.push(queue);
-    });
-    this.publications = publications.concat(this.publications.slice(this.head));
-    this.queues = queues.concat(this.queues.slice(this.head));
-    this.head = 0;
-  }
-
   private async waitForRoom(): Promise<void> {
     do {
       await sleep(ROOM_CHECK_MS);
@@ -177,22 +145,10 @@ export class PublishLane {
         if (origin.waitsForRoom) publication.deadline = now + origin.timeoutMs;
         return origin.isAborted || publication.deadline <= now;
       });
-    } while (this.publications.length > 0 && !(await this.store.hasRoom(this.keys.gate, 0)));
+    } while (this.backlog.first && !(await this.store.hasRoom(this.keys.gate, 0)));
   }
 
   private giveUp(error: WarrenError, isOver: (publication: Publication) => boolean): void {
-    const { publications, queues, head } = this;
-    this.publications = [];
-    this.queues = [];
-    this.head = 0;
-    for (let index = head; index < publications.length; index++) {
-      const publication = publications[index] as Publication;
-      if (isOver(publication)) {
-        publication.report(error);
-      } else {
-        this.publications.push(publication);
-        this.queues.push(queues[index] as Destination);
-      }
-    }
+    for (const publication of this.backlog.remove(isOver)) publication.report(error);
   }
 }

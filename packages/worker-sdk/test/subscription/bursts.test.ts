@@ -224,6 +224,51 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     await expect.poll(letters.numbers, soon).toEqual(range(14));
   });
 
+  test("that is spread over many queues keeps each one's order", async () => {
+    const queues = await Promise.all(range(30).map(() => openQueue(broker)));
+    await Promise.all(range(6000).map((number) => queues[(number * number) % 30].send(number)));
+    for (const [index, queue] of queues.entries()) {
+      const expected = range(6000).filter((number) => (number * number) % 30 === index);
+      expect((await queue.peek()).map(numberOf)).toEqual(expected);
+    }
+  });
+
+  test("gives each message its own fate when one call settles them in different ways", async () => {
+    const { queue, letters } = await withDeadLetters({});
+    await queue.sendAll(range(40));
+    const { subscription, received } = await queue.consume();
+    await expect.poll(() => received.length, soon).toBe(40);
+    subscription.setPrefetch(0);
+    const verdicts = ["reject", "requeue", "bury", "release", "postpone"];
+    for (const [index, delivery] of received.entries()) {
+      subscription.settle(delivery, { verdict: verdicts[index % 5], error: `no ${index}`, delayMs: 60_000 });
+    }
+    await subscription.flush();
+
+    const given = (...names) => range(40).filter((index) => names.includes(verdicts[index % 5]));
+    await expect.poll(letters.numbers, soon).toEqual(given("reject", "bury"));
+    const errorOf = ({ properties }) => textOf(decodeProperties(properties).headers.get("x-error")) ?? [];
+    expect(letters.received.flatMap(errorOf)).toEqual(given("bury").map((index) => `no ${index}`));
+    const left = await queue.peek();
+    expect(left.map(numberOf)).toEqual([...given("requeue", "release"), ...given("postpone")]);
+    expect(left.filter((message) => message.failedAttempts === 1).map(numberOf)).toEqual(given("requeue"));
+  });
+
+  test("passes an ordering key on when its holder and the next in line expire together", async () => {
+    const { queue, letters } = await withDeadLetters({ "x-ordered-by": "key" });
+    const headers = tableFromPlain({ key: "k" });
+    const { subscription, received, numbers } = await queue.consume();
+    await Promise.all(
+      range(3).map((number) => queue.send(number, { headers, expiration: number < 2 ? "300" : "60000" })),
+    );
+    await expect.poll(numbers, soon).toEqual([0]);
+    subscription.setPrefetch(0);
+    subscription.settle(received[0], { verdict: "release" });
+    await expect.poll(letters.numbers, soon).toEqual([0, 1]);
+    subscription.setPrefetch(10);
+    await expect.poll(numbers, soon).toEqual([0, 2]);
+  });
+
   test("keeps an error that holds half a surrogate pair", async () => {
     const { queue, letters } = await withDeadLetters({});
     await queue.sendAll(range(10));
