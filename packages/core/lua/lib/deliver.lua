@@ -22,9 +22,21 @@ local function deliverReturned(queue, subscription, lane, wanted, last)
   return Handover.entries(queue, subscription, lane, entries, pending)
 end
 
-local function read(queue, subscription, lane, count)
+-- Packs that this call has added are at hand, and reading them back would have Lua hash every byte again.
+local function takeAdded(queue, lane, holder, count)
+  local added, entries, ids = queue.added[lane], {}, {}
+  for index = 1, math.min(count, #added) do
+    entries[index] = table.remove(added, 1)
+    ids[index] = entries[index][1]
+  end
+  Lanes.claim(queue, lane, holder, ids, { "FORCE", "RETRYCOUNT", "1", "LASTID", ids[#ids] })
+  return entries
+end
+
+local function read(queue, lane, holder, count)
   local key = Lanes.key(queue, lane)
-  local entries = redis.call("XREADGROUP", "GROUP", GROUP, subscription.id, "COUNT", count, "STREAMS", key, ">")[1][2]
+  local entries = queue.added and queue.added[lane] and takeAdded(queue, lane, holder, count)
+    or redis.call("XREADGROUP", "GROUP", GROUP, holder, "COUNT", count, "STREAMS", key, ">")[1][2]
   lane.cursor = entries[#entries][1]
   return entries
 end
@@ -59,11 +71,13 @@ end
 -- Reads no more entries than are sure to be used up, or else one, whose rest becomes the lane's head.
 local function deliverAmongPacks(queue, subscription, lane, wanted)
   local oneByOne = needsUnpacking(queue, lane.cursor)
-  local entries =
-    read(queue, subscription, lane, oneByOne and 1 or math.max(1, math.floor(wanted / Lanes.IDS_PER_PACK)))
-  local packIds = {}
+  local entries = read(queue, lane, "packs", oneByOne and 1 or math.max(1, math.floor(wanted / Lanes.IDS_PER_PACK)))
+  local packIds, otherIds = {}, {}
   for _, entry in ipairs(entries) do
-    packIds[#packIds + 1] = Pack.is(entry[2][2]) and entry[1] or nil
+    table.insert(Pack.is(entry[2][2]) and packIds or otherIds, entry[1])
+  end
+  if #otherIds > 0 then
+    Lanes.claim(queue, lane, subscription.id, otherIds)
   end
   if #packIds == 0 then
     return deliverEntries(queue, subscription, lane, entries)
@@ -95,7 +109,7 @@ function Deliver.some(queue, subscription, wanted)
     elseif lane.packed > 0 then
       return deliverAmongPacks(queue, subscription, lane, wanted)
     elseif lane.fresh > 0 then
-      return deliverEntries(queue, subscription, lane, read(queue, subscription, lane, wanted))
+      return deliverEntries(queue, subscription, lane, read(queue, lane, subscription.id, wanted))
     end
   end
   return 0

@@ -62,7 +62,7 @@ function Handover.entries(queue, subscription, lane, entries, pending)
     return 0
   end
   local frame = Inbox.frameFor(subscription)
-  local refs, parts = frame.refs, frame.parts
+  local refs, pieces = frame.refs, frame.pieces
   local offset, suffix = #refs, Lanes.ref(lane, "")
   local frameBytes, bodyBytes, externalBytes, timed = 0, 0, 0, {}
   for index = 1, #entries do
@@ -72,7 +72,7 @@ function Handover.entries(queue, subscription, lane, entries, pending)
       ref = ref .. suffix
     end
     refs[offset + index] = ref
-    parts[offset + index + 1] = envelope
+    pieces[offset + index] = envelope
     local flags, size = unpackBytes(">xBxI4", envelope)
     bodyBytes = bodyBytes + size
     frameBytes = frameBytes + #envelope
@@ -96,10 +96,9 @@ end
 -- A whole pack is passed on as it is, header and all, which saves Lua a copy.
 function Handover.members(queue, subscription, ref, pack, first, count)
   local frame = Inbox.frameFor(subscription)
-  local part = count == Pack.count(pack) and pack or Pack.slice(pack, first, count)
-  table.insert(frame.refs, ref .. ":" .. first .. ":" .. count)
-  table.insert(frame.parts, part)
-  return account(queue, subscription, frame, count, #part, Pack.bodyBytes(pack, first, count), 0)
+  local piece, place = count == Pack.count(pack) and pack or Pack.slice(pack, first, count), #frame.refs + 1
+  frame.refs[place], frame.pieces[place] = string.format("%s:%d:%d", ref, first, count), piece
+  return account(queue, subscription, frame, count, #piece, Pack.bodyBytes(pack, first, count), 0)
 end
 
 return Handover

@@ -10,8 +10,8 @@ local caller = ARGV[1]
 local listening = {}
 local frames, open = {}, {}
 
--- Joining envelopes costs several passes over their bytes, which pays off only for small ones.
-local JOIN_BELOW_BYTES = 1024
+-- What Lua joins in one pass, in a buffer on its stack. More would be copied and hashed again and again.
+local MOST_JOINED_BYTES = 8000
 
 function Inbox.isReachable(session)
   if listening[session] == nil then
@@ -35,7 +35,7 @@ function Inbox.frameFor(subscription)
       head = { subscription = subscription.id, epoch = subscription.epoch, sequence = subscription.sequence, cost = 0 },
       count = 0,
       refs = {},
-      parts = { "" },
+      pieces = {},
     }
     open[subscription.id] = frame
     frames[#frames + 1] = frame
@@ -43,16 +43,28 @@ function Inbox.frameFor(subscription)
   return frame
 end
 
+-- The frame's head, and its pieces joined into parts that are worth sending.
+local function partsOf(frame)
+  local head, pieces, parts = frame.head, frame.pieces, { "" }
+  local first, bytes = 1, 0
+  for index = 1, #pieces do
+    bytes = bytes + #pieces[index]
+    if index == #pieces or bytes + #pieces[index + 1] > MOST_JOINED_BYTES then
+      parts[#parts + 1] = first == index and pieces[index] or table.concat(pieces, "", first, index)
+      first, bytes = index + 1, 0
+    end
+  end
+  local only = #parts == 2 and #parts[2] <= MOST_JOINED_BYTES and table.remove(parts) or ""
+  head.refs, head.parts = table.concat(frame.refs, ","), #parts
+  parts[1] = cjson.encode(head) .. "\n" .. only
+  return parts
+end
+
 -- Sends the frames, and returns the caller's own.
 function Inbox.flush()
   local own = {}
   for _, frame in ipairs(frames) do
-    local head, parts = frame.head, frame.parts
-    head.refs = table.concat(frame.refs, ",")
-    local isJoined = head.cost < #parts * JOIN_BELOW_BYTES
-    head.parts = isJoined and 1 or #parts
-    parts[1] = cjson.encode(head) .. "\n"
-    parts = isJoined and { table.concat(parts) } or parts
+    local parts = partsOf(frame)
     if frame.session == caller then
       own[#own + 1] = parts
     else

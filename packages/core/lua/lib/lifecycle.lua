@@ -13,7 +13,9 @@ local Lifecycle = {}
 
 -- Well past the time for which a declaring process keeps trying to record the queue.
 local AUDIT_NEW_QUEUE_AFTER_MS = 300000
-local AUDIT_DELETED_QUEUE_AFTER_MS = 250
+local AUDIT_DELETED_QUEUE_AFTER_MS = 200
+-- Chores that can wait fall due together, so that one round of calls does many.
+local CHORE_STEP_MS = 100
 
 local COUNTERS = {
   "serial",
@@ -36,8 +38,12 @@ local COUNTERS = {
 }
 
 function Lifecycle.addChore(subject, afterMs)
-  redis.call("ZADD", Keys.chores, now + afterMs, subject)
-  Queue.alertKeeper(now + afterMs)
+  local dueAt = afterMs > 0 and math.ceil((now + afterMs) / CHORE_STEP_MS) * CHORE_STEP_MS or now
+  -- The keeper knows when the first chore is due, and learns of the next one then.
+  if redis.call("ZCOUNT", Keys.chores, "-inf", dueAt) == 0 then
+    Queue.alertKeeper(dueAt)
+  end
+  redis.call("ZADD", Keys.chores, dueAt, subject)
 end
 
 function Lifecycle.create(request)
@@ -68,7 +74,7 @@ function Lifecycle.unlink(queue, parts)
     keys[#keys + 1] = Lanes.key(queue, lane)
   end
   redis.call("UNLINK", unpack(keys))
-  queue.state.lanes = {}
+  queue.state.lanes, queue.packRecords, queue.unsavedPacks, queue.lastPackRef = {}, nil, nil, nil
 end
 
 -- With `unattended`, no caller will tell the catalog, so upkeep does at once.

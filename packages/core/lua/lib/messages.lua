@@ -100,6 +100,7 @@ end
 -- Removes messages from the queue. Their large bodies are deleted unless `bodiesTaken`.
 function Messages.remove(queue, messages, bodiesTaken)
   leave(queue, messages)
+  queue.added = nil
   local unreadIds, readIds, lockHolders, members = {}, {}, {}, 0
   for index, message in ipairs(messages) do
     local lane, holder = message.lane, message.holder

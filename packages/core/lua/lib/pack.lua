@@ -24,7 +24,9 @@ local function totalsBefore(pack, member)
 end
 
 function Pack.bodyBytes(pack, first, count)
-  return select(2, totalsBefore(pack, first + count)) - select(2, totalsBefore(pack, first))
+  local _, before = totalsBefore(pack, first)
+  local _, through = totalsBefore(pack, first + count)
+  return through - before
 end
 
 -- The envelopes of `count` members, joined.

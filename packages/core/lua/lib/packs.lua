@@ -22,20 +22,46 @@ local band, bnot = bit.band, bit.bnot
 local MOST_OPEN = 96
 local CHORES_PER_PACK = 8
 
-local function recordsKey(queue)
-  return Keys.part(queue, "packs")
-end
-
-local function decode(packed, pack)
-  return packed and cmsgpack.unpack(packed) or { unread = Pack.mask(0, Pack.count(pack)), runs = {} }
+-- The queue's records that this call knows, by ref, among them those of `refs`. A pack that has none is false.
+local function load(queue, refs)
+  local records, unknown = queue.packRecords or {}, {}
+  queue.packRecords = records
+  for _, ref in ipairs(refs) do
+    unknown[#unknown + 1] = records[ref] == nil and ref or nil
+  end
+  if #unknown > 0 then
+    for index, packed in ipairs(redis.call("HMGET", Keys.part(queue, "packs"), unpack(unknown))) do
+      records[unknown[index]] = packed and cmsgpack.unpack(packed)
+    end
+  end
+  return records
 end
 
 function Packs.record(queue, lane, id, pack)
-  return decode(redis.call("HGET", recordsKey(queue), Lanes.ref(lane, id)), pack)
+  local ref = Lanes.ref(lane, id)
+  return load(queue, { ref })[ref] or { unread = Pack.mask(0, Pack.count(pack)), runs = {} }
 end
 
+-- Written, with all others, when the queue is saved.
 local function save(queue, ref, record)
-  redis.call("HSET", recordsKey(queue), ref, cmsgpack.pack(record))
+  queue.unsavedPacks = queue.unsavedPacks or {}
+  queue.packRecords[ref], queue.unsavedPacks[ref] = record, record
+end
+
+local function forget(queue, refs)
+  redis.call("HDEL", Keys.part(queue, "packs"), unpack(refs))
+  for _, ref in ipairs(refs) do
+    save(queue, ref, nil)
+  end
+  queue.lastPackRef = nil
+end
+
+local function refsOf(lane, ids)
+  local refs = {}
+  for index, id in ipairs(ids) do
+    refs[index] = Lanes.ref(lane, id)
+  end
+  return refs
 end
 
 function Packs.read(queue, lane, id)
@@ -48,14 +74,9 @@ function Packs.read(queue, lane, id)
 end
 
 local function close(queue, lane, ids)
-  local refs = {}
-  for index, id in ipairs(ids) do
-    refs[index] = Lanes.ref(lane, id)
-  end
-  redis.call("HDEL", recordsKey(queue), unpack(refs))
+  forget(queue, refsOf(lane, ids))
   Lanes.acknowledge(queue, lane, ids)
   lane.open = lane.open - #ids
-  queue.lastPackRef = nil
 end
 
 local function countOut(lane, count)
@@ -114,9 +135,9 @@ function Packs.unpackAll(queue)
   end
 end
 
--- Takes over packs that a subscription has just read from the group.
+-- For packs that have just been read from the group.
 function Packs.open(queue, lane, ids)
-  Lanes.claim(queue, lane, "packs", ids)
+  load(queue, refsOf(lane, ids))
   lane.open = lane.open + #ids
 end
 
@@ -164,20 +185,19 @@ function Packs.drop(queue, lane, id, mask)
   elseif isOpen then
     close(queue, lane, { id })
   else
-    redis.call("HDEL", recordsKey(queue), Lanes.ref(lane, id))
+    forget(queue, { Lanes.ref(lane, id) })
     redis.call("XDEL", Lanes.key(queue, lane), id)
-    queue.lastPackRef = nil
   end
 end
 
 -- Acks members, given as { refs, masks } with each pack named once. Those of a pack that has been unpacked meanwhile
 -- are added to `looseRefs` for the caller to ack.
 function Packs.acknowledge(queue, acks, looseRefs)
-  local finished = {}
-  for index, packed in ipairs(redis.call("HMGET", recordsKey(queue), unpack(acks.refs))) do
-    local ref, mask = acks.refs[index], acks.masks[index]
-    if packed then
-      local record, runs = cmsgpack.unpack(packed), {}
+  local finished, records = {}, load(queue, acks.refs)
+  for index, ref in ipairs(acks.refs) do
+    local record, mask = records[ref], acks.masks[index]
+    if record then
+      local runs = {}
       for _, run in ipairs(record.runs) do
         run[2] = band(run[2], bnot(mask))
         runs[#runs + 1] = run[2] > 0 and run or nil

@@ -74,11 +74,21 @@ function Queue.alertKeeper(time)
   earliestNewWork = math.min(time, earliestNewWork or time)
 end
 
+local function saveFields(key, prefix, values, fields)
+  for name, value in pairs(values) do
+    fields[#fields + 1] = prefix .. name
+    fields[#fields + 1] = cmsgpack.pack(value)
+  end
+  if #fields > 0 then
+    redis.call("HSET", key, unpack(fields))
+  end
+end
+
 local function save(queue)
   local state = queue.state
-  redis.call("HSET", queue.key, "state", cmsgpack.pack(state))
-  for id, subscription in pairs(queue.subscriptions) do
-    redis.call("HSET", queue.key, "s:" .. id, cmsgpack.pack(subscription))
+  saveFields(queue.key, "s:", queue.subscriptions, { "state", cmsgpack.pack(state) })
+  if queue.unsavedPacks then
+    saveFields(Keys.part(queue, "packs"), "", queue.unsavedPacks, {})
   end
   if state.dueAt == queue.savedDueAt then
     return

@@ -213,8 +213,8 @@ export class Membership implements Receiver {
   }
 
   private rest(): void {
-    clearTimeout(this.resting);
-    this.resting = setTimeout(() => {
+    this.resting?.refresh();
+    this.resting ??= setTimeout(() => {
       this.resting = undefined;
       this.events.onWork();
     }, REST_MS);
