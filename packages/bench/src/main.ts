@@ -1,5 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { Command, InvalidArgumentError, Option } from "commander";
+import { BACKLOG_PROBE } from "./probes/backlog.js";
 import { DELAYS_PROBE } from "./probes/delays.js";
 import { GROWTH_PROBES } from "./probes/growth.js";
 import { OPERATIONS_PROBE } from "./probes/operations.js";
@@ -21,7 +22,7 @@ interface Flags extends PeerSources {
   svg?: string;
 }
 
-const PROBES = [...GROWTH_PROBES, DELAYS_PROBE, OPERATIONS_PROBE];
+const PROBES = [BACKLOG_PROBE, ...GROWTH_PROBES, DELAYS_PROBE, OPERATIONS_PROBE];
 const ALL_NAMES = [...scenariosAt(1), ...PROBES].map(({ name }) => name);
 const ALL_SUBJECTS = Object.keys(SUBJECTS);
 
@@ -62,8 +63,6 @@ const shaping = (["only", "subjects", "repeats", "seconds", "scale"] as const)
   .concat(flags.all ? "--all" : []);
 
 const names = flags.all ? ALL_NAMES : flags.only;
-const scenarios = scenariosAt(flags.scale);
-const baselines = scenarios.filter(({ name }) => names.includes(name)).map(({ baseline }) => baseline);
 const brokers = new Brokers(flags);
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => void brokers.stop().then(() => process.exit(130)));
 
@@ -71,7 +70,7 @@ const results = await runBenchmarks(
   {
     ...flags,
     command: shaping.length > 0 ? `npm run bench -- ${shaping.join(" ")}` : "npm run bench",
-    scenarios: scenarios.filter(({ name }) => names.includes(name) || baselines.includes(name)),
+    scenarios: scenariosAt(flags.scale).filter(({ name }) => names.includes(name)),
     probes: PROBES.filter(({ name }) => names.includes(name)),
   },
   brokers,

@@ -30,16 +30,20 @@ function summarize(runs: readonly Run[]): Summary {
   };
 }
 
+export interface Contender {
+  readonly target: Target;
+  readonly workload: Workload;
+}
+
 /**
- * Measures one workload on several targets. They take turns in each repeat, so that a slow spell of the machine falls
- * on all alike. One that fails gives its error, and the others go on.
+ * Measures several contenders. They take turns in each repeat, so that a slow spell of the machine falls on all
+ * alike. One that fails gives its error, and the others go on.
  */
 export async function measure(
-  workload: Workload,
-  targets: readonly Target[],
+  contenders: readonly Contender[],
   { seconds, repeats }: Timing,
 ): Promise<(Summary | Error)[]> {
-  const cells = targets.map((target) => ({
+  const cells = contenders.map(({ target, workload }) => ({
     trial: new Trial(target, workload),
     runs: [] as Run[],
     error: undefined as Error | undefined,

@@ -1,10 +1,11 @@
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { MissingPeer } from "./brokers/broker.js";
+import { startWarrenBroker } from "./brokers/on-redis.js";
 import { measure } from "./measure.js";
-import type { Probe, ProbeOptions } from "./probes/probe.js";
+import { type Probe, type ProbeOptions, using } from "./probes/probe.js";
 import { type Results, round, type ScenarioResult } from "./report/results.js";
 import type { Scenario } from "./scenarios.js";
-import type { Brokers, SubjectName, Target } from "./subjects.js";
+import { type Brokers, type SubjectName, type Target, targetOf } from "./subjects.js";
 import { canMeasureUsage } from "./usage.js";
 
 export interface Selection extends ProbeOptions {
@@ -41,17 +42,35 @@ async function runScenario(
     }
   }
 
-  const outcomes = await measure(scenario.workload, [...targets.values()], selection);
-  const subjects: ScenarioResult["subjects"] = {};
-  for (const [index, name] of [...targets.keys()].entries()) {
-    const outcome = outcomes[index];
-    if (outcome instanceof Error) note(results.failures, `${scenario.name} on ${name}: ${outcome.message}`);
-    else if (outcome) {
-      subjects[name] = outcome;
-      console.error(`  ${name}: ${outcome.runs.map((run) => round(run.perSecond)).join("  ")}`);
+  const { workload, baseline } = scenario;
+  const result: ScenarioResult = { ...scenario, subjects: {}, onBaseline: {} };
+  // The baseline has a Warren of its own, which the scenario's definitions and data do not weigh down.
+  await using(baseline ? [startWarrenBroker()] : [], async (other) => {
+    const contenders = [...targets].flatMap(([name, target]) => [
+      { name, target, workload, label: name, into: result.subjects },
+      ...(baseline && other
+        ? [
+            {
+              name,
+              target: targetOf(name, other),
+              ...baseline,
+              label: `${name}, ${baseline.title}`,
+              into: result.onBaseline,
+            },
+          ]
+        : []),
+    ]);
+    const outcomes = await measure(contenders, selection);
+    for (const [index, { name, label, into }] of contenders.entries()) {
+      const outcome = outcomes[index];
+      if (outcome instanceof Error) note(results.failures, `${scenario.name} on ${label}: ${outcome.message}`);
+      else if (outcome) {
+        into[name] = outcome;
+        console.error(`  ${label}: ${outcome.runs.map((run) => round(run.perSecond)).join("  ")}`);
+      }
     }
-  }
-  results.scenarios.push({ ...scenario, subjects });
+  });
+  results.scenarios.push(result);
 }
 
 /** Runs what was selected, telling its progress on standard error. */

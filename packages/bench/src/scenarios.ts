@@ -1,13 +1,13 @@
 import type { SubjectName } from "./subjects.js";
-import { MANY_QUEUES, PLAIN, type Workload } from "./workload.js";
+import { MANY_QUEUES, PLAIN, SPREAD, type Workload } from "./workload.js";
 
 export interface Scenario {
   readonly name: string;
   readonly title: string;
   readonly workload: Workload;
   readonly subjects: readonly SubjectName[];
-  /** The scenario that Warren's rate is compared with. Without one it is compared with the peers'. */
-  readonly baseline?: string;
+  /** What Warren's rate is compared with in place of the peers': its own on other work, measured in turn. */
+  readonly baseline?: { readonly title: string; readonly workload: Workload };
 }
 
 const WARREN = ["sdk", "amqp"] as const;
@@ -19,16 +19,17 @@ const scenario = (
   title: string,
   workload: Partial<Workload>,
   subjects: Scenario["subjects"],
-  baseline?: string,
+  baseline?: Scenario["baseline"],
 ): Scenario => ({ name, title, workload: { ...PLAIN, ...workload }, subjects, baseline });
 
 const feature = (name: NonNullable<Workload["feature"]>, title: string): Scenario =>
-  scenario(name, title, { feature: name }, WARREN, "headline");
+  scenario(name, title, { feature: name }, WARREN, { title: "plain", workload: PLAIN });
 
 /** `scale` shrinks what is not sized by time. */
 export function scenariosAt(scale: number): Scenario[] {
   const bindings = Math.ceil(100_000 * scale);
   const manyBindings = `${bindings.toLocaleString("en")} topic bindings`;
+  const fewBindings = { title: "10 bindings", workload: { ...PLAIN, bindings: 10 } };
   return [
     scenario("headline", "One queue, 100 B, 1,000 in flight", {}, [...AND_RABBITMQ, "bullmq", "jetstream"]),
     scenario("1kib", "One queue, 1 KiB", { bodyBytes: 1024 }, AND_RABBITMQ),
@@ -36,6 +37,7 @@ export function scenariosAt(scale: number): Scenario[] {
     scenario("64kib", "64 KiB, 250 in flight", { bodyBytes: 2 ** 16, inFlight: 250, prefetch: 250 }, AND_QUORUM),
     scenario("1mib", "1 MiB, 16 in flight", { bodyBytes: 2 ** 20, inFlight: 16, prefetch: 16 }, AND_QUORUM),
     scenario("many-queues", "100 queues, 20 publishers, 100 consumers, prefetch 10", MANY_QUEUES, AND_RABBITMQ),
+    scenario("spread", "100 queues, one publisher, 5,000 in flight, prefetch 100", SPREAD, AND_RABBITMQ),
     scenario("one-confirm", "One confirm at a time", { inFlight: 1 }, AND_QUORUM),
     scenario("prefetch-1", "Prefetch 1", { prefetch: 1 }, AND_QUORUM),
     scenario("request", "Request and reply, one at a time", { kind: "request", inFlight: 1 }, AND_QUORUM),
@@ -53,8 +55,7 @@ export function scenariosAt(scale: number): Scenario[] {
       ...WARREN,
       "classic",
     ]),
-    scenario("few-bindings", "10 topic bindings", { bindings: 10 }, ["sdk"]),
-    scenario("bindings", manyBindings, { bindings }, ["sdk"], "few-bindings"),
-    scenario("rebinding", `${manyBindings}, while they change`, { bindings, rebinding: true }, ["sdk"], "few-bindings"),
+    scenario("bindings", manyBindings, { bindings }, ["sdk"], fewBindings),
+    scenario("rebinding", `${manyBindings}, while they change`, { bindings, rebinding: true }, ["sdk"], fewBindings),
   ];
 }

@@ -65,6 +65,7 @@ export const PLAIN: Workload = {
 };
 
 export const MANY_QUEUES: Workload = { ...PLAIN, queues: 100, bindings: 100, connections: 20, prefetch: 10 };
+export const SPREAD: Workload = { ...MANY_QUEUES, connections: 1, inFlight: 5000, prefetch: 100 };
 
 export const routingKeysOf = ({ bindings }: Workload): string[] =>
   Array.from({ length: bindings }, (_, index) => `key${index}.created`);

@@ -6,15 +6,11 @@ import { measure, type Summary, type Timing } from "../measure.js";
 import { median, sum } from "../statistics.js";
 import { type SubjectName, targetOf } from "../subjects.js";
 import { residentBytesOf } from "../usage.js";
-import { MANY_QUEUES, PLAIN } from "../workload.js";
-import { type Figure, figure, inTrial, type Probe, type ProbeOptions, spell, using } from "./probe.js";
+import { MANY_QUEUES, PLAIN, SPREAD, type Workload } from "../workload.js";
+import { type Figure, figure, inTrial, type Probe, type ProbeOptions, redisFigure, spell, using } from "./probe.js";
 
 const IDLE_PROCESSES = 10;
 const WORKERS_PER_PROCESS = 50;
-
-async function redisFigure({ redis }: RunningBroker, name: string): Promise<number> {
-  return Number(new RegExp(`^${name}:(.*)$`, "m").exec(String(await redis?.info()))?.[1]);
-}
 
 async function redisCpuPercent(broker: RunningBroker, seconds: number): Promise<number> {
   const cpuSeconds = async (): Promise<number> =>
@@ -22,39 +18,6 @@ async function redisCpuPercent(broker: RunningBroker, seconds: number): Promise<
   const before = await cpuSeconds();
   await sleep(seconds * 1000);
   return (100 * ((await cpuSeconds()) - before)) / seconds;
-}
-
-function backlog({ scale, repeats }: ProbeOptions): Promise<Figure[]> {
-  const slice = Math.ceil((10_000_000 * scale) / 20);
-  return inTrial("sdk", PLAIN, async (trial, broker) => {
-    /** Publishes `slices` slices with nobody consuming, then drains them. */
-    const fillAndDrain = async (slices: number) => {
-      const { first, count } = trial.span(slice * slices);
-      const emptyBytes = await redisFigure(broker, "used_memory");
-      const publishRates: number[] = [];
-      for (let at = 0; at < slices; at++) {
-        const sent = await trial.sender.call("send", { first: first + at * slice, count: slice });
-        publishRates.push((slice * 1e6) / (sent.endedAtUs - sent.startedAtUs));
-      }
-      const bytesEach = ((await redisFigure(broker, "used_memory")) - emptyBytes) / count;
-      await trial.receiver.call("expect", { first, count });
-      const startedAtUs = await trial.receiver.call("consume");
-      const { firstTwentiethAtUs, endedAtUs } = await trial.receiver.call("arrivals");
-      await trial.receiver.call("close");
-      const firstSliceUs = (slices === 1 ? endedAtUs : firstTwentiethAtUs) - startedAtUs;
-      return { publish: median(publishRates.slice(-repeats)), drain: (slice * 1e6) / firstSliceUs, bytesEach };
-    };
-
-    await fillAndDrain(1);
-    const empty = await fillAndDrain(1);
-    const full = await fillAndDrain(20);
-    const deep = `a backlog of ${spell(slice * 20)}`;
-    return [
-      figure(`Publish rate at ${deep}, against an empty queue's`, full.publish / empty.publish, "×"),
-      figure(`Drain rate at ${deep}, against one of ${spell(slice)}`, full.drain / empty.drain, "×"),
-      figure(`Redis memory for each 100 B message in ${deep}`, full.bytesEach, "B"),
-    ];
-  });
 }
 
 function idle({ scale, seconds, repeats }: ProbeOptions): Promise<Figure[]> {
@@ -86,10 +49,15 @@ function connections({ scale }: ProbeOptions): Promise<Figure[]> {
   });
 }
 
-function compare(subject: SubjectName, starts: Promise<RunningBroker>[], timing: Timing): Promise<Summary[]> {
+function compare(
+  subject: SubjectName,
+  workload: Workload,
+  starts: Promise<RunningBroker>[],
+  timing: Timing,
+): Promise<Summary[]> {
   return using(starts, async (...brokers) => {
-    const targets = brokers.map((broker) => targetOf(subject, broker));
-    return (await measure(MANY_QUEUES, targets, timing)).map((outcome) => {
+    const contenders = brokers.map((broker) => ({ target: targetOf(subject, broker), workload }));
+    return (await measure(contenders, timing)).map((outcome) => {
       if (outcome instanceof Error) throw outcome;
       return outcome;
     });
@@ -98,30 +66,41 @@ function compare(subject: SubjectName, starts: Promise<RunningBroker>[], timing:
 
 const busiestCpuUs = ({ runs }: Summary): number => median(runs.map((run) => Math.max(...run.cpuUsByProcess)));
 
-async function cluster(timing: Timing): Promise<Figure[]> {
-  const [one, three] = (await compare("sdk", [startPrimaries(1), startPrimaries(3)], timing)) as [Summary, Summary];
+async function spreadOverCluster(work: string, workload: Workload, timing: Timing): Promise<Figure[]> {
+  const starts = [startPrimaries(1), startPrimaries(3)];
+  const [one, three] = (await compare("sdk", workload, starts, timing)) as [Summary, Summary];
   const [oneCpuUs, threeCpuUs] = [Number(one.brokerCpuUs), Number(three.brokerCpuUs)];
   return [
-    figure("Redis CPU per message over 100 queues, three primaries against one node", threeCpuUs / oneCpuUs, "×"),
+    figure(
+      `Redis CPU per message on three primaries against one node: 100 queues, ${work}`,
+      threeCpuUs / oneCpuUs,
+      "×",
+    ),
     figure("The busiest primary's share of that CPU", (100 * busiestCpuUs(three)) / threeCpuUs, "%"),
     figure(
-      "Projected, not measured: the rate with a core for each primary, against one node's (CPU per message on one node, divided by that on the busiest primary)",
+      "Projected, not measured: the rate with a core for each primary (one node's CPU per message over the busiest primary's)",
       oneCpuUs / busiestCpuUs(three),
       "×",
     ),
   ];
 }
 
+async function cluster(timing: Timing): Promise<Figure[]> {
+  return [
+    ...(await spreadOverCluster("one publisher with 5,000 in flight", SPREAD, timing)),
+    ...(await spreadOverCluster("20 publishers with 50 in flight each", MANY_QUEUES, timing)),
+  ];
+}
+
 async function workers(timing: Timing): Promise<Figure[]> {
   const starts = [startWarrenBroker(1), startWarrenBroker(2)];
-  const [one, two] = (await compare("amqp", starts, timing)) as [Summary, Summary];
+  const [one, two] = (await compare("amqp", MANY_QUEUES, starts, timing)) as [Summary, Summary];
   return [
     figure("AMQP rate over 100 queues with --workers 2, against one process", two.perSecond / one.perSecond, "×"),
   ];
 }
 
 export const GROWTH_PROBES: readonly Probe[] = [
-  { name: "backlog", subject: "sdk", measure: backlog },
   { name: "idle", subject: "sdk", measure: idle },
   { name: "connection-memory", subject: "amqp", measure: connections },
   { name: "cluster", subject: "sdk", measure: cluster },

@@ -28,6 +28,10 @@ export interface Probe {
 export const figure = (label: string, value: number, unit: string): Figure => ({ label, value, unit });
 export const spell = (count: number): string => count.toLocaleString("en");
 
+export async function redisFigure({ redis }: RunningBroker, name: string): Promise<number> {
+  return Number(new RegExp(`^${name}:(.*)$`, "m").exec(String(await redis?.info()))?.[1]);
+}
+
 export async function using<T>(
   starts: Promise<RunningBroker>[],
   use: (...brokers: RunningBroker[]) => Promise<T>,

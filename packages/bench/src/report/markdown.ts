@@ -9,14 +9,14 @@ const LOAD_BOUND = 0.9;
 
 const cell = (value: number | undefined, divisor = 1): string => (value === undefined ? "" : round(value / divisor));
 
-function rowsOf(results: Results, scenario: ScenarioResult): string[][] {
+function rowsOf(scenario: ScenarioResult): string[][] {
   const paced = scenario.workload.perSecond !== undefined;
   return measured(scenario).map(([name, summary], index) => [
     index === 0 ? scenario.title : "",
     SUBJECTS[name].title,
     `${Number(summary.loadBusy) > LOAD_BOUND ? "† " : ""}${round(summary.perSecond)}`,
     ...(paced ? [cell(summary.p50Ms), cell(summary.p99Ms)] : []),
-    comparisons(results, scenario, name)
+    comparisons(scenario, name)
       .map(({ ratio, against }) => `${round(ratio, ratio < 1 ? 2 : 3)}× ${against}`)
       .join(", "),
     cell(summary.brokerCpuUs),
@@ -27,7 +27,7 @@ function rowsOf(results: Results, scenario: ScenarioResult): string[][] {
 
 function table(results: Results, paced: boolean): string {
   const scenarios = results.scenarios.filter(({ workload }) => (workload.perSecond !== undefined) === paced);
-  const rows = scenarios.flatMap((scenario) => rowsOf(results, scenario));
+  const rows = scenarios.flatMap(rowsOf);
   if (rows.length === 0) return "";
   const speed = paced ? ["p50 ms", "p99 ms", "Warren's speed, by p99"] : ["Warren's speed"];
   const head = ["Work", "Subject", "Per second", ...speed, "Broker CPU µs", "Client CPU µs", "Peak MB"];

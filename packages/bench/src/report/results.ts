@@ -3,8 +3,11 @@ import type { Figure } from "../probes/probe.js";
 import type { Scenario } from "../scenarios.js";
 import { isWarren, SUBJECTS, type SubjectName } from "../subjects.js";
 
+export type Summaries = Partial<Record<SubjectName, Summary>>;
+
 export interface ScenarioResult extends Omit<Scenario, "subjects"> {
-  readonly subjects: Partial<Record<SubjectName, Summary>>;
+  readonly subjects: Summaries;
+  readonly onBaseline: Summaries;
 }
 
 /** All that a run found. This is the JSON output, and the tables and the chart are drawn from it alone. */
@@ -43,16 +46,16 @@ export function againstRabbitmq(scenario: ScenarioResult, name: SubjectName): Co
     .sort((a, b) => a.ratio - b.ratio)[0];
 }
 
-/** Compares a Warren subject with each peer product, and with itself in the baseline scenario. */
-export function comparisons(results: Results, scenario: ScenarioResult, name: SubjectName): Comparison[] {
+/** Compares a Warren subject with each peer product, and with itself on the baseline. */
+export function comparisons(scenario: ScenarioResult, name: SubjectName): Comparison[] {
   const ours = scenario.subjects[name];
   if (!ours || !isWarren(name)) return [];
-  const baseline = results.scenarios.find((other) => other.name === scenario.baseline)?.subjects[name];
+  const baseline = scenario.onBaseline[name];
   const others = measured(scenario).filter(([peer]) => !isWarren(peer) && SUBJECTS[peer].broker !== "rabbitmq");
   return [
     againstRabbitmq(scenario, name) ?? [],
     others.map(([peer, theirs]) => ({ against: SUBJECTS[peer].title, ratio: speedUp(ours, theirs) })),
-    baseline ? { against: String(scenario.baseline), ratio: speedUp(ours, baseline) } : [],
+    baseline ? { against: String(scenario.baseline?.title), ratio: speedUp(ours, baseline) } : [],
   ].flat();
 }
 
