@@ -1,7 +1,7 @@
 -- Finds and lists single messages, wherever they are kept.
 --
--- A message is { lane, id, ref, envelope, size, ttl, holder, marks }, and for an unread member of a pack also `member`,
--- with `id` the pack's. Its holder is one of:
+-- A message is { lane, id, ref, envelope, size, ttl, holder, marks }, and for a member of a pack also `member`, with
+-- `lane` and `id` the pack's. Its holder is one of:
 --   "fresh"     never read
 --   "returned"  pending under a reserved consumer and served first, oldest first
 --   "blocked"   waiting for its ordering key
@@ -38,63 +38,41 @@ local function describe(lane, id, envelope, holder, marks, ref)
   }
 end
 
-local function describeMember(lane, id, pack, member)
-  local message = describe(lane, id, Pack.slice(pack, member, 1), "fresh", 0, Lanes.memberRef(lane, id, member))
+local function describeMember(lane, id, pack, member, holder, ref)
+  local envelope = Pack.slice(pack, member, 1)
+  local message = describe(lane, id, envelope, holder, 0, ref or Lanes.memberRef(lane, id, member))
   message.member = member
   return message
 end
 
-local function findEntry(queue, priority, id, holder)
-  local lane = Lanes.find(queue, priority)
-  local key = lane and Lanes.key(queue, lane)
-  local entry = key and redis.call("XRANGE", key, id, id)[1]
+local function findMember(queue, main, id, ref)
+  local packId, member = Lanes.packOf(id)
+  local pack = Packs.read(queue, main, packId)
+  local holder = pack and Packs.holderOf(Packs.record(queue, main, packId, pack), member)
+  return holder and describeMember(main, packId, pack, member, holder, ref)
+end
+
+local function findEntry(queue, lane, id, ref, holder)
+  local key = Lanes.key(queue, lane)
+  local entry = redis.call("XRANGE", key, id, id)[1]
   if not entry or Pack.is(entry[2][2]) then
     return nil
   elseif holder then
-    return describe(lane, id, entry[2][2], holder)
+    return describe(lane, id, entry[2][2], holder, nil, ref)
   end
   local pending = redis.call("XPENDING", key, GROUP, id, id, "1")[1]
   return describe(lane, id, entry[2][2], pending and pending[2] or "fresh", pending and Browse.marksOf(pending) or 0)
 end
 
-local function find(queue, ref, holder, onUnpacked)
-  local priority, id = Lanes.parse(ref)
-  local message = findEntry(queue, priority, id, holder)
-  local main = not message and Lanes.mainOf(queue, priority)
-  if not main then
-    return message
-  end
-  local packId, member = Lanes.packOf(id)
-  local pack = Packs.read(queue, main, packId)
-  local record = pack and Packs.record(queue, main, packId, pack)
-  if record and Pack.has(record.unread, member) then
-    return describeMember(main, packId, pack, member)
-  elseif record and #record.runs > 0 then
-    Packs.unpack(queue, main, packId, nil, onUnpacked)
-  end
-end
-
--- The messages that exist among `refs`, once each and in order. Delivered members of packs are unpacked on the way.
--- A caller that knows their `holder` saves a lookup for each, and gets no marks.
+-- The messages that exist among `refs`, in order. A caller that knows them to be entries of one `holder` saves two
+-- lookups for each, and gets no marks.
 function Browse.find(queue, refs, holder)
-  local found, isWanted = {}, {}
-  for _, ref in ipairs(refs) do
-    isWanted[ref] = true
-  end
-  local function onUnpacked(lane, id, envelope, subscriptionId)
-    local ref = Lanes.ref(lane, id)
-    found[ref] = isWanted[ref] and describe(lane, id, envelope, subscriptionId, 0, ref)
-  end
-  -- Unpacking takes the older packs along, so the last ref usually does for all.
-  for index = #refs, 1, -1 do
-    local message = not found[refs[index]] and find(queue, refs[index], holder, onUnpacked)
-    if message then
-      found[refs[index]] = message
-    end
-  end
   local messages = {}
   for _, ref in ipairs(refs) do
-    messages[#messages + 1], found[ref] = found[ref], nil
+    local priority, id = Lanes.parse(ref)
+    local lane, main = Lanes.find(queue, priority), not holder and Lanes.mainOf(queue, priority)
+    local message = main and findMember(queue, main, id, ref) or lane and findEntry(queue, lane, id, ref, holder)
+    messages[#messages + 1] = message or nil
   end
   return messages
 end
@@ -115,7 +93,7 @@ local function listFresh(queue, lane, count, last, after)
       else
         for _, member in ipairs(Pack.members(Packs.record(queue, lane, id, pack).unread)) do
           if #messages < count and not (after and after.id == id and member <= after.member) then
-            messages[#messages + 1] = describeMember(lane, id, pack, member)
+            messages[#messages + 1] = describeMember(lane, id, pack, member, "fresh")
           end
         end
       end

@@ -77,6 +77,13 @@ local function split(id)
   return time, tonumber(sequence)
 end
 
+function Lanes.later(id, otherId)
+  local time, sequence = split(id)
+  local otherTime, otherSequence = split(otherId)
+  local ahead = time == otherTime and sequence - otherSequence or time - otherTime
+  return ahead > 0 and id or otherId
+end
+
 function Lanes.memberId(packId, member)
   local time, sequence = split(packId)
   return string.format("%s-%d", time, sequence * IDS_PER_PACK + member)

@@ -74,7 +74,7 @@ function Lifecycle.unlink(queue, parts)
     keys[#keys + 1] = Lanes.key(queue, lane)
   end
   redis.call("UNLINK", unpack(keys))
-  queue.state.lanes, queue.packRecords, queue.unsavedPacks, queue.lastPackRef = {}, nil, nil, nil
+  queue.state.lanes, queue.knownPacks = {}, nil
 end
 
 -- With `unattended`, no caller will tell the catalog, so upkeep does at once.

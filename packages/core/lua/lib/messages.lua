@@ -56,8 +56,29 @@ local function leave(queue, messages)
   end
 end
 
+-- Gives the members of packs among `messages` entries of their own, which the caller must claim.
+local function loosen(queue, messages)
+  local masksByLane = {}
+  for _, message in ipairs(messages) do
+    local lane, id, member = message.lane, message.id, message.member
+    if member then
+      local masks = masksByLane[lane] or {}
+      masksByLane[lane], masks[id] = masks, (masks[id] or 0) + 2 ^ member
+      message.lane, message.id, message.member = Lanes.openLoose(queue, lane), select(2, Lanes.parse(message.ref)), nil
+    end
+  end
+  for lane, masks in pairs(masksByLane) do
+    local newest
+    for id in pairs(masks) do
+      newest = newest and Lanes.later(newest, id) or id
+    end
+    Packs.unpack(queue, lane, newest, nil, masks)
+  end
+end
+
 -- A message whose marks were not looked up keeps them.
 local function reserve(queue, messages, holder)
+  loosen(queue, messages)
   leave(queue, messages)
   local ids = {}
   for index, message in ipairs(messages) do
@@ -65,7 +86,7 @@ local function reserve(queue, messages, holder)
     message.holder, ids[#ids + 1] = holder, message.id
     tally(queue, message, 1)
     if not following or following.lane ~= lane or following.marks ~= marks then
-      Lanes.claim(queue, lane, holder, ids, marks and { "RETRYCOUNT", marks * 2 })
+      Lanes.claim(queue, lane, holder, ids, marks and { "FORCE", "RETRYCOUNT", marks * 2, "LASTID", lane.cursor })
       ids = {}
     end
   end
@@ -101,16 +122,16 @@ end
 function Messages.remove(queue, messages, bodiesTaken)
   leave(queue, messages)
   queue.added = nil
-  local unreadIds, readIds, lockHolders, members = {}, {}, {}, 0
-  for index, message in ipairs(messages) do
+  local unreadIds, readIds, lockHolders, packs = {}, {}, {}, {}
+  for _, message in ipairs(messages) do
     local lane, holder = message.lane, message.holder
     if message.member then
-      local following = messages[index + 1]
-      members = members + 2 ^ message.member
-      if not following or following.lane ~= lane or following.id ~= message.id then
-        Packs.drop(queue, lane, message.id, members)
-        members = 0
+      local pack = packs[#packs]
+      if not pack or pack.lane ~= lane or pack.id ~= message.id then
+        pack = { lane = lane, id = message.id, mask = 0 }
+        packs[#packs + 1] = pack
       end
+      pack.mask = pack.mask + 2 ^ message.member
     else
       addTo(holder == "fresh" and unreadIds or readIds, lane, message.id)
     end
@@ -122,6 +143,9 @@ function Messages.remove(queue, messages, bodiesTaken)
     if not bodiesTaken and Envelope.isExternal(message.envelope) then
       redis.call("UNLINK", Bodies.detach(queue, message.ref))
     end
+  end
+  if #packs > 0 then
+    Packs.remove(queue, packs)
   end
   for lane, ids in pairs(unreadIds) do
     redis.call("XDEL", Lanes.key(queue, lane), unpack(ids))

@@ -5,7 +5,7 @@
 -- The hash `packs` has, by ref, a record { unread, runs } for each pack that has been touched. A run is one delivery of
 -- some members: { subscription id, members still unacked, time }.
 --
--- Anything but an ack needs an entry for each message. The pack is then unpacked into the loose lane, and its members
+-- A member that is handed back needs an entry of its own. Its pack is then unpacked into the loose lane, and its members
 -- are ordinary messages from there on, under the refs that they always had. A stream takes ids only in order, so older
 -- open packs are unpacked first.
 local Budget = require("budget")
@@ -22,10 +22,15 @@ local band, bnot = bit.band, bit.bnot
 local MOST_OPEN = 96
 local CHORES_PER_PACK = 8
 
--- The queue's records that this call knows, by ref, among them those of `refs`. A pack that has none is false.
+-- What this call has read, by ref, with false for what does not exist. `unsaved` is written when the queue is.
+local function known(queue)
+  queue.knownPacks = queue.knownPacks or { packs = {}, records = {}, unsaved = {} }
+  return queue.knownPacks
+end
+
+-- The known records, among them those of `refs`.
 local function load(queue, refs)
-  local records, unknown = queue.packRecords or {}, {}
-  queue.packRecords = records
+  local records, unknown = known(queue).records, {}
   for _, ref in ipairs(refs) do
     unknown[#unknown + 1] = records[ref] == nil and ref or nil
   end
@@ -39,21 +44,22 @@ end
 
 function Packs.record(queue, lane, id, pack)
   local ref = Lanes.ref(lane, id)
-  return load(queue, { ref })[ref] or { unread = Pack.mask(0, Pack.count(pack)), runs = {} }
+  return known(queue).records[ref]
+    or load(queue, { ref })[ref]
+    or { unread = Pack.mask(0, Pack.count(pack)), runs = {} }
 end
 
--- Written, with all others, when the queue is saved.
 local function save(queue, ref, record)
-  queue.unsavedPacks = queue.unsavedPacks or {}
-  queue.packRecords[ref], queue.unsavedPacks[ref] = record, record
+  local cache = known(queue)
+  cache.records[ref], cache.unsaved[ref] = record, record
 end
 
 local function forget(queue, refs)
   redis.call("HDEL", Keys.part(queue, "packs"), unpack(refs))
+  local cache = known(queue)
   for _, ref in ipairs(refs) do
-    save(queue, ref, nil)
+    cache.packs[ref], cache.records[ref], cache.unsaved[ref] = false, false, nil
   end
-  queue.lastPackRef = nil
 end
 
 local function refsOf(lane, ids)
@@ -65,12 +71,22 @@ local function refsOf(lane, ids)
 end
 
 function Packs.read(queue, lane, id)
-  local ref = Lanes.ref(lane, id)
-  if queue.lastPackRef ~= ref then
+  local ref, packs = Lanes.ref(lane, id), known(queue).packs
+  if packs[ref] == nil then
     local entry = redis.call("XRANGE", Lanes.key(queue, lane), id, id)[1]
-    queue.lastPackRef, queue.lastPack = ref, entry and Pack.is(entry[2][2]) and entry[2][2] or nil
+    packs[ref] = entry and Pack.is(entry[2][2]) and entry[2][2] or false
   end
-  return queue.lastPack
+  return packs[ref]
+end
+
+-- "fresh", a subscription's id, or nil for a member that is gone.
+function Packs.holderOf(record, member)
+  for _, run in ipairs(record.runs) do
+    if Pack.has(run[2], member) then
+      return run[1]
+    end
+  end
+  return Pack.has(record.unread, member) and "fresh" or nil
 end
 
 local function close(queue, lane, ids)
@@ -83,43 +99,42 @@ local function countOut(lane, count)
   lane.fresh, lane.packed = lane.fresh - count, lane.packed - count
 end
 
-local function unpackOne(queue, lane, id, onHeld)
+local function unpackOne(queue, lane, id, unclaimed)
   local pack = Packs.read(queue, lane, id)
   local record, loose = Packs.record(queue, lane, id, pack), Lanes.openLoose(queue, lane)
   local key = Lanes.key(queue, loose)
   Budget.chores = Budget.chores - CHORES_PER_PACK
-  local function add(mask, holder)
-    local ids = {}
-    for index, member in ipairs(Pack.members(mask)) do
-      local envelope = Pack.slice(pack, member, 1)
-      ids[index] = redis.call("XADD", key, Lanes.memberId(id, member), "m", envelope)
-      if holder and onHeld then
-        onHeld(loose, ids[index], envelope, holder)
-      end
-    end
-    return ids
+  local function add(member)
+    return redis.call("XADD", key, Lanes.memberId(id, member), "m", Pack.slice(pack, member, 1))
   end
   for _, run in ipairs(record.runs) do
-    local ids = add(run[2], run[1])
-    loose.cursor = ids[#ids]
-    Lanes.claim(queue, loose, run[1], ids, { "FORCE", "RETRYCOUNT", "1", "TIME", run[3], "LASTID", loose.cursor })
+    local ids = {}
+    for _, member in ipairs(Pack.members(run[2])) do
+      loose.cursor = add(member)
+      ids[#ids + 1] = not Pack.has(unclaimed, member) and loose.cursor or nil
+    end
+    if #ids > 0 then
+      Lanes.claim(queue, loose, run[1], ids, { "FORCE", "RETRYCOUNT", "1", "TIME", run[3], "LASTID", loose.cursor })
+    end
   end
-  local unread = #add(record.unread)
-  countOut(lane, unread)
-  loose.fresh = loose.fresh + unread
+  for _, member in ipairs(Pack.members(record.unread)) do
+    add(member)
+    countOut(lane, 1)
+    loose.fresh = loose.fresh + 1
+  end
   if lane.head == id then
     lane.head = nil
   end
 end
 
 -- Unpacks a lane's open packs: all of them, or the oldest `count` up to the id `last`.
--- `onHeld` gets the new lane, id, envelope and holder of each member that a subscription holds.
-function Packs.unpack(queue, lane, last, count, onHeld)
+-- `unclaimed` has, by pack id, a mask of held members that the caller will make pending under another holder.
+function Packs.unpack(queue, lane, last, count, unclaimed)
   local ids = {}
   local open = redis.call("XPENDING", Lanes.key(queue, lane), GROUP, "-", last or "+", count or lane.open, "packs")
   for index, pending in ipairs(open) do
     ids[index] = pending[1]
-    unpackOne(queue, lane, pending[1], onHeld)
+    unpackOne(queue, lane, pending[1], unclaimed and unclaimed[pending[1]] or 0)
   end
   if #ids > 0 then
     close(queue, lane, ids)
@@ -171,23 +186,44 @@ function Packs.take(queue, lane, id, pack, subscription, wanted)
   return first, count
 end
 
--- Removes members that have not been delivered.
-function Packs.drop(queue, lane, id, mask)
-  local record = Packs.record(queue, lane, id, Packs.read(queue, lane, id))
-  local isOpen = lane.head == id
-  record.unread = record.unread - mask
-  lane.packed = lane.packed - #Pack.members(mask)
-  if isOpen and record.unread == 0 then
-    lane.head = nil
+-- Takes members out of a record. Says whether that leaves none.
+local function strike(record, mask)
+  local runs = {}
+  for _, run in ipairs(record.runs) do
+    run[2] = band(run[2], bnot(mask))
+    runs[#runs + 1] = run[2] > 0 and run or nil
   end
-  if record.unread > 0 or #record.runs > 0 then
-    save(queue, Lanes.ref(lane, id), record)
-  elseif isOpen then
-    close(queue, lane, { id })
-  else
-    forget(queue, { Lanes.ref(lane, id) })
-    redis.call("XDEL", Lanes.key(queue, lane), id)
+  record.runs, record.unread = runs, band(record.unread, bnot(mask))
+  return #runs == 0 and record.unread == 0
+end
+
+local function closeAll(queue, refs)
+  for lane, ids in pairs(Lanes.group(queue, refs)) do
+    close(queue, lane, ids)
   end
+end
+
+-- Removes members, held or unread, given as a list of { lane, id, mask }.
+function Packs.remove(queue, parts)
+  local finished = {}
+  for _, part in ipairs(parts) do
+    local lane, id, ref = part.lane, part.id, Lanes.ref(part.lane, part.id)
+    local record = Packs.record(queue, lane, id, Packs.read(queue, lane, id))
+    local isOpen = lane.head == id or #record.runs > 0
+    lane.packed = lane.packed - #Pack.members(band(record.unread, part.mask))
+    if not strike(record, part.mask) then
+      save(queue, ref, record)
+    elseif isOpen then
+      finished[#finished + 1] = ref
+    else
+      forget(queue, { ref })
+      redis.call("XDEL", Lanes.key(queue, lane), id)
+    end
+    if lane.head == id and record.unread == 0 then
+      lane.head = nil
+    end
+  end
+  closeAll(queue, finished)
 end
 
 -- Acks members, given as { refs, masks } with each pack named once. Those of a pack that has been unpacked meanwhile
@@ -196,28 +232,18 @@ function Packs.acknowledge(queue, acks, looseRefs)
   local finished, records = {}, load(queue, acks.refs)
   for index, ref in ipairs(acks.refs) do
     local record, mask = records[ref], acks.masks[index]
-    if record then
-      local runs = {}
-      for _, run in ipairs(record.runs) do
-        run[2] = band(run[2], bnot(mask))
-        runs[#runs + 1] = run[2] > 0 and run or nil
-      end
-      record.runs = runs
-      if #runs == 0 and record.unread == 0 then
-        finished[#finished + 1] = ref
-      else
-        save(queue, ref, record)
-      end
-    else
+    if not record then
       local priority, id = Lanes.parse(ref)
       for _, member in ipairs(Pack.members(mask)) do
         looseRefs[#looseRefs + 1] = Lanes.memberRef(Lanes.find(queue, priority), id, member)
       end
+    elseif strike(record, mask) then
+      finished[#finished + 1] = ref
+    else
+      save(queue, ref, record)
     end
   end
-  for lane, ids in pairs(Lanes.group(queue, finished)) do
-    close(queue, lane, ids)
-  end
+  closeAll(queue, finished)
 end
 
 return Packs

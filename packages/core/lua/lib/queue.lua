@@ -87,8 +87,8 @@ end
 local function save(queue)
   local state = queue.state
   saveFields(queue.key, "s:", queue.subscriptions, { "state", cmsgpack.pack(state) })
-  if queue.unsavedPacks then
-    saveFields(Keys.part(queue, "packs"), "", queue.unsavedPacks, {})
+  if queue.knownPacks then
+    saveFields(Keys.part(queue, "packs"), "", queue.knownPacks.unsaved, {})
   end
   if state.dueAt == queue.savedDueAt then
     return

@@ -97,8 +97,9 @@ end
 
 local function handBack(queue, subscription, settlements)
   local refs, settlementOf, held = {}, {}, {}
-  for index, settlement in ipairs(settlements) do
-    refs[index], settlementOf[settlement.ref] = settlement.ref, settlement
+  for _, settlement in ipairs(settlements) do
+    refs[#refs + 1] = not settlementOf[settlement.ref] and settlement.ref or nil
+    settlementOf[settlement.ref] = settlement
   end
   for _, message in ipairs(Browse.find(queue, refs)) do
     if message.holder == subscription.id then
