@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Redis } from "ioredis";
 import type { Client, RoutingClient } from "./clients/client.js";
 import { connectClient, connectRouting } from "./clients/connect.js";
 import { LoadProcess } from "./load/process.js";
 import type { Plan } from "./load/senders.js";
 import type { Arrivals, Span } from "./load/tally.js";
+import { watchScripts } from "./slow-log.js";
 import { sum } from "./statistics.js";
 import type { Target } from "./subjects.js";
 import { watchUsage, withDescendants } from "./usage.js";
@@ -32,15 +32,6 @@ export interface Run {
 const FIRST_COUNT = 16;
 const MAX_GROWTH = 8;
 const REBIND_PAUSE_MS = 10;
-
-async function watchScripts(redis: Redis): Promise<() => Promise<number>> {
-  await redis.config("SET", "slowlog-log-slower-than", 1000, "slowlog-max-len", 100_000);
-  await redis.slowlog("RESET");
-  return async () => {
-    const entries = (await redis.slowlog("GET", -1)) as [id: number, at: number, us: number][];
-    return entries.reduce((longest, [, , us]) => Math.max(longest, us / 1000), 0);
-  };
-}
 
 /** One workload on one subject: its queues, and a sending and a receiving process that stay warm between runs. */
 export class Trial {

@@ -164,6 +164,28 @@ describe.each(deployments)("on $name", ({ start }) => {
     await expect(checkConnectionLimits(operator, "busy", "other")).rejects.toThrow("connection limit (2999)");
   });
 
+  test("an exchange and a queue with more bindings than one commit removes go with all of them", async () => {
+    await admin.vhosts.put("crowded");
+    const [vhost, remote] = [operator.vhost("crowded"), server.vhost("crowded")];
+    await vhost.exchanges.declare({ name: "events", type: "topic" });
+    await vhost.exchanges.declare({ name: "brief", type: "topic", autoDelete: true });
+    await Promise.all(["kept", "gone"].map((name) => vhost.queues.declare({ name })));
+    await remote.refresh();
+    const bindMany = (source, destination) =>
+      Array.from({ length: 1501 }, (_, key) => vhost.bindings.add({ source, destination, routingKey: `k${key}` }));
+    await Promise.all([...bindMany("events", "kept"), ...bindMany("brief", "gone")]);
+    // The other copy is now more commits behind than one call reads.
+    await remote.bindings.add({ source: "amq.topic", destination: "kept", routingKey: "stays" });
+    expect(remote.definitions.bindings()).toHaveLength(3003);
+
+    expect(await vhost.exchanges.delete("events")).toBe(true);
+    expect(await vhost.queues.delete("gone")).toBe(0);
+    await remote.refresh();
+    const { exchanges, queues } = remote.definitions;
+    expect(remote.definitions.bindings().map(({ routingKey }) => routingKey)).toEqual(["stays"]);
+    expect([exchanges.has("events"), exchanges.has("brief"), queues.has("gone")]).toEqual([false, false, false]);
+  });
+
   test("a trace shows the bindings and alternates that a message would follow", async () => {
     const vhost = "trace";
     const bind = (source, destination, routing_key, destination_type = "queue") => ({

@@ -7,7 +7,9 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { startWarren, type Warren } from "@warrenmq/testkit";
 import { connect } from "@warrenmq/worker-sdk";
+import { Redis } from "ioredis";
 import { newBody } from "../load/body.js";
+import { watchScripts } from "../slow-log.js";
 import { median } from "../statistics.js";
 import type { Figure, Probe, ProbeOptions } from "./probe.js";
 
@@ -67,12 +69,14 @@ async function fill(warren: Warren, count: number): Promise<void> {
   await Promise.all(Array.from({ length: count }, () => connection.send("q0", body))).finally(() => connection.close());
 }
 
-/** Each operation's milliseconds, on a Warren that has just started. */
+/** Each operation's milliseconds on a Warren that has just started, and then those of the longest script. */
 async function timeAll(queues: number): Promise<number[]> {
   const directory = await mkdtemp(join(tmpdir(), "warren-bench-"));
   const file = join(directory, "definitions.json");
   const warren = await startWarren();
+  const redis = new Redis(warren.redisUrl);
   try {
+    const longestScript = await watchScripts(redis);
     await writeFile(file, JSON.stringify(definitionsOf(queues)));
     // The first login of a user works out the password's hash.
     await perform(warren, "GET /api/whoami", file);
@@ -83,8 +87,9 @@ async function timeAll(queues: number): Promise<number[]> {
       times.push(performance.now() - startedAt);
       if (operation === IMPORT) await fill(warren, queues * MESSAGES_PER_QUEUE);
     }
-    return times;
+    return [...times, await longestScript()];
   } finally {
+    redis.disconnect();
     await warren.stop();
     await rm(directory, { recursive: true });
   }
@@ -96,9 +101,10 @@ async function measure({ repeats, scale }: ProbeOptions): Promise<Figure[]> {
     small.push(await timeAll(SMALL_QUEUES));
     large.push(await timeAll(Math.max(SMALL_QUEUES, Math.ceil(LARGE_QUEUES * scale))));
   }
-  return OPERATIONS.map((operation, index) => {
+  const labels = [...OPERATIONS.map((operation) => `\`${operation}\``), "The longest script in any of these"];
+  return labels.map((label, index) => {
     const typical = (runs: number[][]): number => median(runs.map((times) => times[index] as number));
-    return { label: `\`${operation}\``, small: typical(small), value: typical(large), unit: "ms" };
+    return { label, small: typical(small), value: typical(large), unit: "ms" };
   });
 }
 

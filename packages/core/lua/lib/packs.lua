@@ -5,9 +5,9 @@
 -- The hash `packs` has, by ref, a record { unread, runs } for each pack that has been touched. A run is one delivery of
 -- some members: { subscription id, members still unacked, time }.
 --
--- A member that is handed back needs an entry of its own. Its pack is then unpacked into the loose lane, and its members
--- are ordinary messages from there on, under the refs that they always had. A stream takes ids only in order, so older
--- open packs are unpacked first.
+-- A member that is handed back needs an entry of its own. Its pack is then unpacked into the loose lane, and the
+-- members are ordinary messages from there on, under the refs that they always had. A stream takes ids only in order,
+-- so older open packs are unpacked first.
 local Budget = require("budget")
 local Keys = require("keys")
 local Lanes = require("lanes")

@@ -6,6 +6,8 @@
 --       [field] deletes); what was read and what is touched, as JSON lists of tags, where reading "*" conflicts with
 --       any commit; and the channel on which to announce the commit, or "".
 -- Reply: "conflict", or the commits from the version that was read up to this one, as { counter, token, changes }.
+local Log = require("log")
+
 local entries, log = KEYS[1], KEYS[2]
 local counter, token, newToken, changes, read, touched, channel = unpack(ARGV)
 
@@ -17,7 +19,7 @@ local currentCounter, currentToken = tonumber(head[1]) or 0, head[2] or ""
 local commits = {}
 
 if currentToken ~= token then
-  local rows = redis.call("XRANGE", log, counter, "+", "COUNT", MOST_OVERTAKING)
+  local rows = Log.from(log, counter, MOST_OVERTAKING)
   local first = counter == "0" and 1 or 2
   if not rows[1] or (first == 2 and rows[1][2][2] ~= token) or (first == 1 and rows[1][1] ~= "1-0") then
     return "conflict"

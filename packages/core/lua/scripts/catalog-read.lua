@@ -1,17 +1,19 @@
 #!lua flags=no-writes
 -- Tells a process what changed in a catalog since its version, which is "<counter> <token>".
 --
--- KEYS: the catalog's hash of entries, its log. Log entry "<counter>-0" holds a token and that version's changes.
+-- KEYS: the catalog's hash of entries, its log.
 -- ARGV: the caller's counter and token, and a scan cursor while it is reloading.
 -- Reply: { "changes", more, { counter, token, changes }... }, or, if the log does not lead on from the caller's
 --        version, { "reload", counter, token, first page }, or for a scan a page: { cursor, fields and values }.
+local Log = require("log")
+
 local entries, log = KEYS[1], KEYS[2]
 local counter, token, cursor = ARGV[1], ARGV[2], ARGV[3]
 
-local PAGE = 32
+local MOST_COMMITS = 36
 
 local function scan(from)
-  return redis.call("HSCAN", entries, from, "COUNT", "1000")
+  return redis.call("HSCAN", entries, from, "COUNT", "500")
 end
 
 if cursor then
@@ -24,11 +26,11 @@ if currentToken == token then
   return { "changes", 0 }
 end
 
-local rows = redis.call("XRANGE", log, counter, "+", "COUNT", PAGE)
-if not rows[1] or rows[1][2][2] ~= token then
+local rows = Log.from(log, counter, MOST_COMMITS)
+if not rows[2] or rows[1][2][2] ~= token then
   return { "reload", currentCounter, currentToken, scan("0") }
 end
-local reply = { "changes", #rows == PAGE and 1 or 0 }
+local reply = { "changes", rows[#rows][2][2] ~= currentToken and 1 or 0 }
 for index = 2, #rows do
   reply[index + 1] = { string.match(rows[index][1], "^%d+"), rows[index][2][2], rows[index][2][4] }
 end

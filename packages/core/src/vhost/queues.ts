@@ -143,8 +143,11 @@ export class Queues {
   }
 
   /** Removes the definition of a queue whose state is gone, and its bindings. */
-  forget(queue: { id: string; name: string }): Promise<void> {
-    return this.definitions.catalog.update((draft) => removeQueue(this.definitions, draft, queue));
+  async forget(queue: { id: string; name: string }): Promise<void> {
+    const { definitions } = this;
+    for (let isGone = false; !isGone; ) {
+      isGone = await definitions.catalog.update((draft) => removeQueue(definitions, draft, queue));
+    }
   }
 
   /** Gives the queue the settings that its arguments and the policies now come to. Says whether it still exists. */
