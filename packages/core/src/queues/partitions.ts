@@ -12,17 +12,28 @@ import { Partition } from "./partition.js";
 const IN_USE_PER_PRIMARY = 4;
 
 export class Partitions {
-  readonly all: readonly Partition[];
-  private placed: number;
+  /** By index. Each is made on first use, since most processes use one or a few. */
+  readonly opened = new Map<number, Partition>();
+  private placed = randomInt(2 ** 30);
 
   constructor(
-    tags: readonly string[],
+    private readonly tags: readonly string[],
     private readonly store: Store,
-    session: Session,
-    logger: Logger,
-  ) {
-    this.all = tags.map((tag, index) => new Partition(index, tag, store, session, logger));
-    this.placed = randomInt(2 ** 30);
+    private readonly session: Session,
+    private readonly logger: Logger,
+  ) {}
+
+  get all(): Partition[] {
+    return this.tags.map((_, index) => this.at(index));
+  }
+
+  at(index: number): Partition {
+    let partition = this.opened.get(index);
+    if (!partition) {
+      partition = new Partition(index, this.tags[index] as string, this.store, this.session, this.logger);
+      this.opened.set(index, partition);
+    }
+    return partition;
   }
 
   /** The id begins with the partition's index. */
@@ -31,7 +42,7 @@ export class Partitions {
   }
 
   of(queueId: string): Partition {
-    return this.all[Number.parseInt(queueId, 10)] as Partition;
+    return this.at(Number.parseInt(queueId, 10));
   }
 
   /** The primaries take turns, and each uses a few partitions that lie evenly over its slots. */

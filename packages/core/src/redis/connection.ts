@@ -108,7 +108,7 @@ export class Connection {
 
   /** Ends the connection. `reason` completes "Redis at HOST:PORT ...". */
   drop(reason: string, refused = false): LinkError {
-    return this.end(new LinkError(`Redis at ${this.address} ${reason}`, { refused }));
+    return this.failure ?? this.end(new LinkError(`Redis at ${this.address} ${reason}`, { refused }));
   }
 
   /** Ends the connection for its users, but leaves the socket open until `hangUp`, so that Redis sees no change. */

@@ -48,7 +48,7 @@ export class Vhost {
     this.exchanges = new Exchanges(this.definitions);
     this.queues = new Queues(this.definitions, partitions, session, new VhostRules(system, name));
     this.bindings = new Bindings(this.definitions);
-    this.policies = new Policies(this.definitions, this.queues, partitions.all[0] as Partition);
+    this.policies = new Policies(this.definitions, this.queues, partitions.at(0));
     this.contents = new Contents(this.queues, partitions, emptyOutbox);
     this.logger = logger;
     this.sorter = new Sorter(this.definitions, partitions, replies);
