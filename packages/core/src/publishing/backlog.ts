@@ -13,8 +13,8 @@ export class Backlog {
   private publications: Publication[] = [];
   private queues: Destination[] = [];
   private head = 0;
-  /** How many messages from `head` on are grouped by queue already. */
-  private grouped = 0;
+  /** Those before this index are grouped by queue. Later ones may not join them, or a busy queue starves others. */
+  private groupedUntil = 0;
 
   get first(): Publication | undefined {
     return this.publications[this.head];
@@ -28,13 +28,15 @@ export class Backlog {
   /** Moves the next batch into `offer`. */
   take(offer: Offer<Publication>): void {
     const { publications, queues, head } = this;
-    if (this.grouped < LARGEST_BATCH && publications.length - head > LARGEST_BATCH) this.group();
+    if (head >= this.groupedUntil && publications.length - head > LARGEST_BATCH) this.group();
     const end = Math.min(publications.length, head + LARGEST_BATCH);
     for (; this.head < end && offer.bytes < LARGEST_BATCH_BYTES; this.head++) {
       offer.add(publications[this.head] as Publication, queues[this.head] as Destination);
     }
-    this.grouped -= this.head - head;
-    if (this.head * 2 >= publications.length) this.reset(publications.slice(this.head), queues.slice(this.head));
+    if (this.head * 2 < publications.length) return;
+    const groupedLeft = this.groupedUntil - this.head;
+    this.reset(publications.slice(this.head), queues.slice(this.head));
+    this.groupedUntil = groupedLeft;
   }
 
   /** For a batch that was taken and not stored. */
@@ -69,11 +71,13 @@ export class Backlog {
     let index = head;
     for (let bytes = 0; index < end && bytes < LARGEST_BATCH_BYTES; index++) {
       const { id } = queues[index] as Destination;
-      indexesByQueue.get(id)?.push(index) ?? indexesByQueue.set(id, [index]);
+      const indexes = indexesByQueue.get(id);
+      if (indexes) indexes.push(index);
+      else indexesByQueue.set(id, [index]);
       bytes += (publications[index] as Publication).size;
     }
-    this.grouped = index - head;
-    if (indexesByQueue.size === 1 || this.grouped <= LARGEST_BATCH) return;
+    this.groupedUntil = index;
+    if (indexesByQueue.size === 1 || index - head <= LARGEST_BATCH) return;
     const order = [...indexesByQueue.values()].flat();
     for (const list of [publications, queues] as unknown[][]) {
       for (const [offset, item] of order.map((from) => list[from]).entries()) list[head + offset] = item;
@@ -84,5 +88,6 @@ export class Backlog {
     this.publications = publications;
     this.queues = queues;
     this.head = 0;
+    this.groupedUntil = 0;
   }
 }
