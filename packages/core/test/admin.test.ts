@@ -164,7 +164,7 @@ describe.each(deployments)("on $name", ({ start }) => {
     await expect(checkConnectionLimits(operator, "busy", "other")).rejects.toThrow("connection limit (2999)");
   });
 
-  test("an exchange and a queue with more bindings than one commit removes go with all of them", async () => {
+  test("an exchange or a queue with very many bindings goes with all of them", async () => {
     await admin.vhosts.put("crowded");
     const [vhost, remote] = [operator.vhost("crowded"), server.vhost("crowded")];
     await vhost.exchanges.declare({ name: "events", type: "topic" });

@@ -57,15 +57,13 @@ export class Exchanges {
     const resource = definitions.describe("exchange", name);
     checkNotDefault(name);
     if (name.startsWith("amq.")) throw new WarrenError("access_refused", `deletion of system ${resource} not allowed`);
-    for (let hasBegun = false; ; hasBegun = true) {
-      const outcome = await definitions.update((draft) => {
-        if (!draft.get(EXCHANGES, name)) return "missing";
-        if (!hasBegun && options.ifUnused && hasBindings(definitions, draft, name)) {
-          throw new WarrenError("precondition_failed", `${resource} in use`);
-        }
-        return removeExchange(definitions, draft, name) ? "gone" : "begun";
-      });
-      if (outcome !== "begun") return hasBegun || outcome === "gone";
-    }
+    return definitions.update((draft) => {
+      if (!draft.get(EXCHANGES, name)) return false;
+      if (options.ifUnused && hasBindings(definitions, draft, name)) {
+        throw new WarrenError("precondition_failed", `${resource} in use`);
+      }
+      removeExchange(definitions, draft, name);
+      return true;
+    });
   }
 }
