@@ -39,6 +39,7 @@ test.each([
   ["redis://host?ca=ca.pem", "rediss"],
   ["rediss://host?ca=/no/such/file", "/no/such/file"],
   ["rediss://host?cert=a.pem", "together"],
+  ["rediss://host?cert=package.json&key=package.json", "a certificate and its key, in PEM"],
   ["redis+sentinel://host", "MASTER_NAME"],
 ])("refuses %s without showing the password", (url, hint) => {
   expect(() => parseRedisUrl(url)).toThrow(expect.objectContaining({ code: "invalid_argument" }));

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import type { ConnectionOptions } from "node:tls";
+import { type ConnectionOptions, createSecureContext } from "node:tls";
 import { WarrenError } from "../errors.js";
 
 export interface Endpoint {
@@ -93,7 +93,13 @@ function readTlsOptions(query: URLSearchParams): ConnectionOptions {
       return refuse(`the "${option}" file cannot be read: ${(error as Error).message}`);
     }
   };
-  return { ca: read("ca"), cert: read("cert"), key: read("key"), servername: query.get("servername") ?? undefined };
+  const files = { ca: read("ca"), cert: read("cert"), key: read("key") };
+  try {
+    createSecureContext(files);
+  } catch (error) {
+    refuse(`the "cert" and "key" files must be a certificate and its key, in PEM: ${(error as Error).message}`);
+  }
+  return { ...files, servername: query.get("servername") ?? undefined };
 }
 
 function decode(text: string): string {
