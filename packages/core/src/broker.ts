@@ -72,7 +72,7 @@ export class Broker {
     this.bus = new Bus(store, logger);
 
     session.on("lost", () => {
-      for (const partition of partitions.opened.values()) partition.inbox.reset();
+      for (const partition of partitions.opened) partition.inbox.reset();
     });
     system.onChange((_, key) => {
       if (key === "durability") store.durability = readDurability(system);
@@ -145,7 +145,7 @@ export class Broker {
 
   private async shutDown(): Promise<void> {
     this.keeper.stop();
-    for (const partition of this.partitions.opened.values()) partition.inbox.close();
+    for (const partition of this.partitions.opened) partition.inbox.close();
     await this.session.close();
     await this.store.close();
   }

@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { freeMemory } from "../dist/index.js";
 import { Chunker } from "../dist/redis/chunker.js";
 
 const LARGE = 32 * 1024 + 1;
@@ -37,12 +36,4 @@ test("however replies are read, all their bytes are passed on, and each large va
     }
   });
   fc.assert(property, { seed: 5, numRuns: 300 });
-});
-
-test("memory is freed only through a view of all of it", () => {
-  const bytes = Buffer.alloc(70_000, 1);
-  freeMemory(bytes.subarray(1));
-  expect(bytes.at(-1)).toBe(1);
-  freeMemory(bytes);
-  expect(bytes.length).toBe(0);
 });

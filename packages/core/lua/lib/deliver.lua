@@ -22,25 +22,6 @@ local function deliverReturned(queue, subscription, lane, wanted, last)
   return Handover.entries(queue, subscription, lane, entries, pending)
 end
 
--- Packs that this call has added are at hand, and reading them back would have Lua hash every byte again.
-local function takeAdded(queue, lane, holder, count)
-  local added, entries, ids = queue.added[lane], {}, {}
-  for index = 1, math.min(count, #added) do
-    entries[index] = table.remove(added, 1)
-    ids[index] = entries[index][1]
-  end
-  Lanes.claim(queue, lane, holder, ids, { "FORCE", "RETRYCOUNT", "1", "LASTID", ids[#ids] })
-  return entries
-end
-
-local function read(queue, lane, holder, count)
-  local key = Lanes.key(queue, lane)
-  local entries = queue.added and queue.added[lane] and takeAdded(queue, lane, holder, count)
-    or redis.call("XREADGROUP", "GROUP", GROUP, holder, "COUNT", count, "STREAMS", key, ">")[1][2]
-  lane.cursor = entries[#entries][1]
-  return entries
-end
-
 local function deliverEntries(queue, subscription, lane, entries)
   lane.fresh = lane.fresh - #entries
   if queue.settings.orderedBy then
@@ -71,7 +52,8 @@ end
 -- Reads no more entries than are sure to be used up, or else one, whose rest becomes the lane's head.
 local function deliverAmongPacks(queue, subscription, lane, wanted)
   local oneByOne = needsUnpacking(queue, lane.cursor)
-  local entries = read(queue, lane, "packs", oneByOne and 1 or math.max(1, math.floor(wanted / Lanes.IDS_PER_PACK)))
+  local entries =
+    Lanes.read(queue, lane, "packs", oneByOne and 1 or math.max(1, math.floor(wanted / Lanes.IDS_PER_PACK)))
   local packIds, otherIds = {}, {}
   for _, entry in ipairs(entries) do
     table.insert(Pack.is(entry[2][2]) and packIds or otherIds, entry[1])
@@ -109,7 +91,7 @@ function Deliver.some(queue, subscription, wanted)
     elseif lane.packed > 0 then
       return deliverAmongPacks(queue, subscription, lane, wanted)
     elseif lane.fresh > 0 then
-      return deliverEntries(queue, subscription, lane, read(queue, lane, subscription.id, wanted))
+      return deliverEntries(queue, subscription, lane, Lanes.read(queue, lane, subscription.id, wanted))
     end
   end
   return 0

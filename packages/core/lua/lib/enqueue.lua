@@ -19,18 +19,6 @@ local function laneFor(settings, priority)
   return settings.type == "quorum" and priority > HIGHEST_NORMAL_QUORUM_PRIORITY and 1 or 0
 end
 
--- `queue.added` lists, by lane, the entries that are unread if all of them are from this call and the first is a pack.
-local function keepAtHand(queue, lane, id, envelope, isPack)
-  local added = queue.added and queue.added[lane]
-  if not added and isPack and lane.fresh == 0 then
-    added, queue.added = {}, queue.added or {}
-    queue.added[lane] = added
-  end
-  if added then
-    added[#added + 1] = { id, { "m", envelope } }
-  end
-end
-
 -- Returns a function that adds a message or pack, and returns its count of messages and whether it has a TTL.
 -- `staged` is the message's large body, if it has one; `due` skips its delay.
 function Enqueue.writer(queue)
@@ -64,7 +52,7 @@ function Enqueue.writer(queue)
       end
       local id = redis.call("XADD", key, idPattern, "m", envelope)
       if queue.added or count then
-        keepAtHand(queue, lane, id, envelope, count)
+        Lanes.noteAdded(queue, lane, id, envelope, count)
       end
       lane.fresh = lane.fresh + (count or 1)
       state.readyBytes = state.readyBytes + size

@@ -138,6 +138,42 @@ function Lanes.claim(queue, lane, holder, ids, options)
   redis.call("XCLAIM", Lanes.key(queue, lane), GROUP, holder, "0", unpack(arguments))
 end
 
+-- Reading back a pack would have Lua hash all its bytes again. So when a call adds one to a lane with nothing unread,
+-- it keeps that entry and those that follow at hand, in `queue.added`. This must come before `lane.fresh` counts it.
+function Lanes.noteAdded(queue, lane, id, envelope, isPack)
+  local added = queue.added and queue.added[lane]
+  if not added and isPack and lane.fresh == 0 then
+    added, queue.added = {}, queue.added or {}
+    queue.added[lane] = added
+  end
+  if added then
+    added[#added + 1] = { id, { "m", envelope } }
+  end
+end
+
+-- For a caller that may remove unread entries.
+function Lanes.forgetAdded(queue)
+  queue.added = nil
+end
+
+local function takeAdded(queue, lane, holder, count)
+  local added, entries, ids = queue.added[lane], {}, {}
+  for index = 1, math.min(count, #added) do
+    entries[index] = table.remove(added, 1)
+    ids[index] = entries[index][1]
+  end
+  Lanes.claim(queue, lane, holder, ids, { "FORCE", "RETRYCOUNT", "1", "LASTID", ids[#ids] })
+  return entries
+end
+
+-- Gives the holder up to `count` unread entries, of which there must be one.
+function Lanes.read(queue, lane, holder, count)
+  local entries = queue.added and queue.added[lane] and takeAdded(queue, lane, holder, count)
+    or redis.call("XREADGROUP", "GROUP", GROUP, holder, "COUNT", count, "STREAMS", Lanes.key(queue, lane), ">")[1][2]
+  lane.cursor = entries[#entries][1]
+  return entries
+end
+
 -- Deletes delivered entries. They are usually the oldest in the stream, where one trim does for all of them.
 function Lanes.acknowledge(queue, lane, ids)
   local key = Lanes.key(queue, lane)

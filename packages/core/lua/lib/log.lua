@@ -1,6 +1,7 @@
 -- Reads a catalog's log, in which entry "<counter>-0" holds that version's token, changes and touched tags.
 local Log = {}
 
+-- An entry's size is known only once it is read, and one from an import can be 150 kB.
 local PAGE = 6
 local MOST_BYTES = 400000
 
@@ -10,7 +11,8 @@ function Log.from(key, counter, most)
   repeat
     local page = redis.call("XRANGE", key, first, "+", "COUNT", PAGE)
     for _, row in ipairs(page) do
-      rows[#rows + 1], bytes = row, bytes + #row[2][4] + #row[2][6]
+      local changes, touched = row[2][4], row[2][6]
+      rows[#rows + 1], bytes = row, bytes + #changes + #touched
     end
     first = #page == PAGE and "(" .. page[PAGE][1]
   until not first or #rows >= most or bytes > MOST_BYTES

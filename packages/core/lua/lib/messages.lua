@@ -57,6 +57,7 @@ local function leave(queue, messages)
 end
 
 -- Gives the members of packs among `messages` entries of their own, which the caller must claim.
+-- A pack that was unpacked since they were found has done that already, and is not found open again.
 local function loosen(queue, messages)
   local masksByLane = {}
   for _, message in ipairs(messages) do
@@ -121,7 +122,7 @@ end
 -- Removes messages from the queue. Their large bodies are deleted unless `bodiesTaken`.
 function Messages.remove(queue, messages, bodiesTaken)
   leave(queue, messages)
-  queue.added = nil
+  Lanes.forgetAdded(queue)
   local unreadIds, readIds, lockHolders, packs = {}, {}, {}, {}
   for _, message in ipairs(messages) do
     local lane, holder = message.lane, message.holder

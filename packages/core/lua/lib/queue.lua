@@ -1,7 +1,8 @@
 -- Loads a queue's settings and counters once per call, and saves those of a queue marked `changed`.
 --
 -- The queue's hash holds `identity` (JSON, opaque here), `settings` (JSON), `state` (MessagePack), and for each
--- subscription `s:<id>` (MessagePack) and `i:<id>` (JSON, for listings).
+-- subscription `s:<id>` (MessagePack) and `i:<id>` (JSON, for listings). The records that packs.lua has changed are
+-- saved with it.
 local Keys = require("keys")
 local now = require("clock")
 

@@ -8,7 +8,8 @@ local now = require("clock")
 
 local Returns = {}
 
-local EXPIRED, REJECTED, OVER_LIMIT = { reason = "expired" }, { reason = "rejected" }, { reason = "delivery_limit" }
+-- Messages that share a death go to the outbox together, which fills in their queue each time.
+local expired, rejected, overLimit = { reason = "expired" }, { reason = "rejected" }, { reason = "delivery_limit" }
 
 local function attemptsOf(message)
   return math.floor(message.marks / Messages.ATTEMPT)
@@ -29,7 +30,7 @@ local function spendAttempt(queue, message, retry, reason, extraMark)
   local attempts, limit = attemptsOf(message) + 1, queue.settings.deliveryLimit
   if (retry and attempts >= retry.maxAttempts) or (limit and attempts > limit) then
     message.death = retry and { reason = "delivery_limit", keep = true, attempts = attempts, error = reason }
-      or OVER_LIMIT
+      or overLimit
     return nil
   end
   mark(message, attempts, extraMark)
@@ -49,7 +50,7 @@ local function retryOf(queue, subscription)
   return own and not own.isDefault and own or queue.settings.retry or own
 end
 
--- Judges by what a consumer said of a delivery. See `Verdict` in src/queues/consumer-operations.ts.
+-- Judges by a consumer's `Verdict`, from src/queues/consumer-operations.ts. A release changes nothing.
 function Returns.judge(queue, message, settlement, subscription)
   local verdict = settlement.verdict
   if verdict == "requeue" then
@@ -57,7 +58,7 @@ function Returns.judge(queue, message, settlement, subscription)
   elseif verdict == "fail" then
     retryLater(queue, message, retryOf(queue, subscription), settlement.error)
   elseif verdict == "reject" then
-    message.death = REJECTED
+    message.death = rejected
   elseif verdict == "bury" then
     message.death = { reason = "rejected", keep = true, error = settlement.error, attempts = attemptsOf(message) + 1 }
   elseif verdict == "postpone" then
@@ -86,7 +87,7 @@ function Returns.carryOut(queue, messages)
   for _, message in ipairs(messages) do
     local deadline = not (message.death or message.dueAt) and Messages.deadline(queue, message)
     if deadline and deadline <= now then
-      message.death = EXPIRED
+      message.death = expired
     end
     if message.death and message.death ~= death then
       Outbox.deadLetter(queue, dying, death)

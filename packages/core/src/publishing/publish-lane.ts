@@ -63,8 +63,8 @@ export class PublishLane {
       const offer = new Offer<Publication>(this.keys);
       this.backlog.take(offer);
       const storing = this.storeBatch(offer, first.deadline);
-      // The next batch is on its way before the last one's callbacks run.
-      announce?.();
+      // Behind the microtask that writes to the socket, so that Redis has this batch during the last one's callbacks.
+      if (announce) queueMicrotask(announce);
       announce = await storing;
     }
     this.isRunning = false;

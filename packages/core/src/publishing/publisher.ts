@@ -39,7 +39,7 @@ export class Publisher implements Origin {
   /**
    * Throws if the message itself is unacceptable. Otherwise `done` is called once, later, and must not throw.
    * With `queue`, the message goes straight there, and keeps its exchange and routing key.
-   * A body in borrowed memory is given back once it is stored.
+   * A body in borrowed memory is given back once it is stored. A large body read from Redis is such, so copy it first.
    */
   publish(message: Message, done: (outcome: PublishOutcome) => void, queue?: string): void {
     if (this.pendingBytes > MAX_PENDING_BYTES) {

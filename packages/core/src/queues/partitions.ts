@@ -12,8 +12,8 @@ import { Partition } from "./partition.js";
 const IN_USE_PER_PRIMARY = 4;
 
 export class Partitions {
-  /** By index. Each is made on first use, since most processes use one or a few. */
-  readonly opened = new Map<number, Partition>();
+  /** Each is made on first use, since most processes use one or a few. */
+  private readonly byIndex = new Map<number, Partition>();
   private placed = randomInt(2 ** 30);
 
   constructor(
@@ -27,11 +27,15 @@ export class Partitions {
     return this.tags.map((_, index) => this.at(index));
   }
 
+  get opened(): Iterable<Partition> {
+    return this.byIndex.values();
+  }
+
   at(index: number): Partition {
-    let partition = this.opened.get(index);
+    let partition = this.byIndex.get(index);
     if (!partition) {
       partition = new Partition(index, this.tags[index] as string, this.store, this.session, this.logger);
-      this.opened.set(index, partition);
+      this.byIndex.set(index, partition);
     }
     return partition;
   }

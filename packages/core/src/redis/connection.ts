@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import { Command, Redis } from "ioredis";
 import { LinkError, replyCode } from "./replies.js";
 import type { Argument } from "./request.js";
-import { GivenSocket, openSocket } from "./socket.js";
+import { openSocket, optionsFor } from "./socket.js";
 import { addressOf, type Endpoint, type Login, type Target } from "./url.js";
 
 const CONNECT_TIMEOUT_MS = 3000;
@@ -41,12 +41,10 @@ export class Connection {
     this.socket = openSocket(endpoint, target);
     this.socket.on("error", (error) => this.end(this.explain(error)));
     this.client = new Redis({
-      ...{ socket: this.socket },
-      Connector: GivenSocket,
+      ...optionsFor(this.socket),
       ...endpoint,
       ...login,
       db,
-      tls: target.tls,
       connectionName: clientName,
       protocol: 3,
       replyMapping: "legacy",

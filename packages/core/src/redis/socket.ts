@@ -1,6 +1,6 @@
 import { connect, isIP, type Socket } from "node:net";
-import { connect as connectSecurely } from "node:tls";
-import { AbstractConnector } from "ioredis";
+import { connect as connectSecurely, TLSSocket } from "node:tls";
+import { AbstractConnector, type RedisOptions } from "ioredis";
 import { Chunker } from "./chunker.js";
 import type { Endpoint, Target } from "./url.js";
 
@@ -12,8 +12,13 @@ export function openSocket(endpoint: Endpoint, { tls, seeds }: Target): Socket {
   return socket;
 }
 
-/** Has ioredis use the socket that its options carry. */
-export class GivenSocket extends AbstractConnector {
+/** The options that have ioredis use the socket, instead of opening one. */
+export function optionsFor(socket: Socket): Pick<RedisOptions, "Connector" | "tls"> & { socket: Socket } {
+  // Of `tls`, ioredis reads only whether to wait for the handshake.
+  return { socket, Connector: GivenSocket, tls: socket instanceof TLSSocket ? {} : undefined };
+}
+
+class GivenSocket extends AbstractConnector {
   constructor(options: unknown) {
     super(0);
     this.stream = (options as { socket: Socket }).socket;
