@@ -10,7 +10,7 @@ import type { PublishLane } from "./publish-lane.js";
 const LARGEST_SHORTCUT_BATCH = 64;
 
 /** The names of the queues and reply addresses that a message is for, or why it is refused. */
-type Route = readonly string[] | WarrenError;
+type Routing = readonly string[] | WarrenError;
 
 /**
  * Routes a vhost's messages, in order, into the partitions' lanes.
@@ -43,9 +43,9 @@ export class Sorter {
       if (await this.takeShortcut(batch, startedAt)) continue;
       const { catalog } = this.definitions;
       const { timeoutMs } = (batch[0] as Publication).origin;
-      let routes: Route[];
+      let routes: Routing[];
       try {
-        await catalog.catchUp(timeoutMs);
+        if (!batch.every((publication) => this.isDirectReply(publication))) await catalog.catchUp(timeoutMs);
         routes = batch.map((publication) => this.routeOf(publication));
         // A message that goes nowhere is confirmed without a write, so nothing else would expose a replaced primary.
         if (catalog.canBeMisled && routes.some((route) => this.leadsNowhere(route))) {
@@ -59,7 +59,7 @@ export class Sorter {
         continue;
       }
       for (const [index, publication] of batch.entries()) {
-        const route = routes[index] as Route;
+        const route = routes[index] as Routing;
         publication.deadline = startedAt + publication.origin.timeoutMs;
         publication.report(route instanceof WarrenError ? route : this.send(publication, route));
       }
@@ -97,7 +97,13 @@ export class Sorter {
     return true;
   }
 
-  private routeOf(publication: Publication): Route {
+  /** No queue can have a reply address for its name, so no change to the definitions can send it elsewhere. */
+  private isDirectReply({ exchange, routingKey, extraKeys, queue }: Publication): boolean {
+    const isSent = exchange === "" && queue === undefined && extraKeys.length === 0 && isReplyAddress(routingKey);
+    return isSent && this.definitions.exists;
+  }
+
+  private routeOf(publication: Publication): Routing {
     const { definitions } = this;
     const { exchange, routingKey } =
       publication.queue === undefined ? publication : { exchange: "", routingKey: publication.queue };
@@ -112,7 +118,7 @@ export class Sorter {
     return definitions.router.route(exchange, routingKey, publication);
   }
 
-  private leadsNowhere(route: Route): boolean {
+  private leadsNowhere(route: Routing): boolean {
     if (route instanceof WarrenError) return false;
     return !route.some((name) => this.definitions.queues.has(name) || isReplyAddress(name));
   }
