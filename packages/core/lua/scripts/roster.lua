@@ -18,12 +18,9 @@ local REWRITE_LEASE_AFTER_MS = 20000
 local SUSPICION_MS = 1000
 local GRACE_AFTER_RESTART_MS, GRACE_AFTER_MOVE_MS = 3000, 10000
 local DUTY_MS, REWRITE_DUTY_BELOW_MS = 2000, 1300
+local CHANNELS_PER_COMMAND = 1000
 
 local operations = {}
-
-local function isPresent(id)
-  return redis.call("PUBSUB", "SHARDNUMSUB", presencePrefix .. id)[2] > 0
-end
 
 local function remove(id)
   redis.call("ZREM", leases, id)
@@ -72,12 +69,28 @@ local function noticeOutage(address, runId, disturbed)
   return graceUntil
 end
 
+-- Whether each session is present. A fleet is asked about in a few commands, as this runs several times a second.
+local function presenceOf(ids)
+  local present = {}
+  for first = 1, #ids, CHANNELS_PER_COMMAND do
+    local channels = {}
+    for index = first, math.min(#ids, first + CHANNELS_PER_COMMAND - 1) do
+      channels[#channels + 1] = presencePrefix .. ids[index]
+    end
+    local counts = redis.call("PUBSUB", "SHARDNUMSUB", unpack(channels))
+    for index = 2, #counts, 2 do
+      present[#present + 1] = counts[index] > 0
+    end
+  end
+  return present
+end
+
 local function judge(graceUntil)
-  local rows = redis.call("ZRANGE", leases, "0", "-1", "WITHSCORES")
+  local ids = redis.call("ZRANGE", leases, "0", "-1")
+  local present, lapsed = presenceOf(ids), redis.call("ZCOUNT", leases, "-inf", now - LEASE_MS - 1)
   local anySuspects = redis.call("EXISTS", suspects) == 1
-  for index = 1, #rows, 2 do
-    local id = rows[index]
-    if now - rows[index + 1] > LEASE_MS or not isPresent(id) then
+  for index, id in ipairs(ids) do
+    if index <= lapsed or not present[index] then
       redis.call("HSETNX", suspects, id, now)
       if now >= graceUntil and now - redis.call("HGET", suspects, id) >= SUSPICION_MS then
         remove(id)
@@ -93,7 +106,7 @@ end
 function operations.patrol(address, runId, disturbed, rank)
   local stored = redis.call("HMGET", duty, "keeper", "until", "rank")
   local keeper, remainingMs = stored[1], (stored[2] or 0) - now
-  local onDuty = keeper == session or remainingMs <= 0 or rank > stored[3] or not isPresent(keeper)
+  local onDuty = keeper == session or remainingMs <= 0 or rank > stored[3] or not presenceOf({ keeper })[1]
   if not onDuty then
     return { 0, redis.call("ZCARD", leases), 0 }
   elseif keeper ~= session or remainingMs < REWRITE_DUTY_BELOW_MS then
