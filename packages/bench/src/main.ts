@@ -42,7 +42,7 @@ const upTo =
 
 const program = new Command("npm run bench --")
   .description("Starts Warren and its peers on loopback, and measures them side by side.")
-  .addOption(new Option("--all", "every scenario, in about 20 minutes").conflicts("only"))
+  .addOption(new Option("--all", "every scenario, in 20 to 30 minutes").conflicts("only"))
   .option("--only <names>", `scenarios, from ${ALL_NAMES.join(", ")}`, listOf(ALL_NAMES), ["headline"])
   .option("--subjects <names>", "what to measure", listOf(ALL_SUBJECTS), ALL_SUBJECTS)
   .option("--repeats <count>", "runs of each subject, taken in turn", upTo(100, true), 3)
