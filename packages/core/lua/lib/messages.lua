@@ -56,16 +56,21 @@ local function leave(queue, messages)
   end
 end
 
+-- Gathers members of packs as masks, by lane and then by pack id.
+local function addMember(masksByLane, message)
+  local masks = masksByLane[message.lane] or {}
+  masksByLane[message.lane], masks[message.id] = masks, (masks[message.id] or 0) + 2 ^ message.member
+end
+
 -- Gives the members of packs among `messages` entries of their own, which the caller must claim.
 -- A pack that was unpacked since they were found has done that already, and is not found open again.
 local function loosen(queue, messages)
   local masksByLane = {}
   for _, message in ipairs(messages) do
-    local lane, id, member = message.lane, message.id, message.member
-    if member then
-      local masks = masksByLane[lane] or {}
-      masksByLane[lane], masks[id] = masks, (masks[id] or 0) + 2 ^ member
-      message.lane, message.id, message.member = Lanes.openLoose(queue, lane), select(2, Lanes.parse(message.ref)), nil
+    if message.member then
+      addMember(masksByLane, message)
+      message.lane = Lanes.openLoose(queue, message.lane)
+      message.id, message.member = Lanes.memberId(message.id, message.member), nil
     end
   end
   for lane, masks in pairs(masksByLane) do
@@ -123,18 +128,13 @@ end
 function Messages.remove(queue, messages, bodiesTaken)
   leave(queue, messages)
   Lanes.forgetAdded(queue)
-  local unreadIds, readIds, lockHolders, packs = {}, {}, {}, {}
+  local unreadIds, readIds, lockHolders, masksByLane = {}, {}, {}, {}
   for _, message in ipairs(messages) do
-    local lane, holder = message.lane, message.holder
+    local holder = message.holder
     if message.member then
-      local pack = packs[#packs]
-      if not pack or pack.lane ~= lane or pack.id ~= message.id then
-        pack = { lane = lane, id = message.id, mask = 0 }
-        packs[#packs + 1] = pack
-      end
-      pack.mask = pack.mask + 2 ^ message.member
+      addMember(masksByLane, message)
     else
-      addTo(holder == "fresh" and unreadIds or readIds, lane, message.id)
+      addTo(holder == "fresh" and unreadIds or readIds, message.lane, message.id)
     end
     if holder == "blocked" then
       Ordering.leaveLine(queue, message.ref)
@@ -145,8 +145,8 @@ function Messages.remove(queue, messages, bodiesTaken)
       redis.call("UNLINK", Bodies.detach(queue, message.ref))
     end
   end
-  if #packs > 0 then
-    Packs.remove(queue, packs)
+  for lane, masks in pairs(masksByLane) do
+    Packs.remove(queue, lane, masks)
   end
   for lane, ids in pairs(unreadIds) do
     redis.call("XDEL", Lanes.key(queue, lane), unpack(ids))

@@ -197,24 +197,18 @@ local function strike(record, mask)
   return #runs == 0 and record.unread == 0
 end
 
-local function closeAll(queue, refs)
-  for lane, ids in pairs(Lanes.group(queue, refs)) do
-    close(queue, lane, ids)
-  end
-end
-
--- Removes members, held or unread, given as a list of { lane, id, mask }.
-function Packs.remove(queue, parts)
+-- Removes members, held or unread, given as masks by pack id.
+function Packs.remove(queue, lane, masks)
   local finished = {}
-  for _, part in ipairs(parts) do
-    local lane, id, ref = part.lane, part.id, Lanes.ref(part.lane, part.id)
+  for id, mask in pairs(masks) do
+    local ref = Lanes.ref(lane, id)
     local record = Packs.record(queue, lane, id, Packs.read(queue, lane, id))
     local isOpen = lane.head == id or #record.runs > 0
-    lane.packed = lane.packed - #Pack.members(band(record.unread, part.mask))
-    if not strike(record, part.mask) then
+    lane.packed = lane.packed - #Pack.members(band(record.unread, mask))
+    if not strike(record, mask) then
       save(queue, ref, record)
     elseif isOpen then
-      finished[#finished + 1] = ref
+      finished[#finished + 1] = id
     else
       forget(queue, { ref })
       redis.call("XDEL", Lanes.key(queue, lane), id)
@@ -223,7 +217,9 @@ function Packs.remove(queue, parts)
       lane.head = nil
     end
   end
-  closeAll(queue, finished)
+  if #finished > 0 then
+    close(queue, lane, finished)
+  end
 end
 
 -- Acks members, given as { refs, masks } with each pack named once. Those of a pack that has been unpacked meanwhile
@@ -243,7 +239,9 @@ function Packs.acknowledge(queue, acks, looseRefs)
       save(queue, ref, record)
     end
   end
-  closeAll(queue, finished)
+  for lane, ids in pairs(Lanes.group(queue, finished)) do
+    close(queue, lane, ids)
+  end
 end
 
 return Packs
