@@ -95,7 +95,7 @@ function readTlsOptions(query: URLSearchParams): ConnectionOptions {
   };
   const files = { ca: read("ca"), cert: read("cert"), key: read("key") };
   try {
-    createSecureContext(files);
+    if (files.cert) createSecureContext(files);
   } catch (error) {
     refuse(`the "cert" and "key" files must be a certificate and its key, in PEM: ${(error as Error).message}`);
   }
