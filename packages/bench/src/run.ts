@@ -46,20 +46,15 @@ async function runScenario(
   const result: ScenarioResult = { ...scenario, subjects: {}, onBaseline: {} };
   // The baseline has a Warren of its own, which the scenario's definitions and data do not weigh down.
   await using(baseline ? [startWarrenBroker()] : [], async (other) => {
-    const contenders = [...targets].flatMap(([name, target]) => [
-      { name, target, workload, label: name, into: result.subjects },
-      ...(baseline && other
-        ? [
-            {
-              name,
-              target: targetOf(name, other),
-              ...baseline,
-              label: `${name}, ${baseline.title}`,
-              into: result.onBaseline,
-            },
-          ]
-        : []),
-    ]);
+    const contenders = [...targets].flatMap(([name, target]) => {
+      const own = { name, target, workload, label: name, into: result.subjects };
+      if (!baseline || !other) return [own];
+      const label = `${name}, ${baseline.title}`;
+      return [
+        own,
+        { name, target: targetOf(name, other), workload: baseline.workload, label, into: result.onBaseline },
+      ];
+    });
     const outcomes = await measure(contenders, selection);
     for (const [index, { name, label, into }] of contenders.entries()) {
       const outcome = outcomes[index];
