@@ -4,6 +4,5 @@ export default {
   platform: "node",
   // Only a few commands load these.
   external: ["amqplib", "bullmq", "cron-parser", "csv-stringify/sync", "string-width"],
-  // Two levels down, where core's version.js expects to be from a package.json.
   output: { dir: "dist/bundle", cleanDir: true },
 };

@@ -46,5 +46,5 @@ const definitions = readdirSync(new URL("lua/scripts", import.meta.url)).map((fi
 mkdirSync(new URL("src/generated", import.meta.url), { recursive: true });
 writeFileSync(
   new URL("src/generated/scripts.ts", import.meta.url),
-  ['import { defineScript } from "../redis/script.js";\n', ...definitions].join(""),
+  ['import { defineScript } from "@warrenmq/redis";\n', ...definitions].join(""),
 );

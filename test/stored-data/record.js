@@ -2,9 +2,11 @@
 //   node test/stored-data/record.js test/stored-data/format-N.json
 // Run it on Redis 7.0, whose dumps every later server reads. A released format's file is never recorded again.
 import { writeFileSync } from "node:fs";
+import { Admin } from "@warrenmq/admin";
 import { Bridges, Schedules } from "@warrenmq/bullmq";
-import { Admin, Broker, encodeProperties, MAX_TIMER_MS, tableFromPlain } from "@warrenmq/core";
+import { Broker, MAX_TIMER_MS } from "@warrenmq/core";
 import { startRedis } from "@warrenmq/testkit";
+import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import { Subscription } from "@warrenmq/worker-sdk/internal";
 
 const redis = await startRedis();
@@ -115,7 +117,7 @@ await new Bridges(broker).set({
 const dumps = {};
 for (const key of (await redis.nodes[0].command("KEYS", "*")).sort()) {
   if (key.includes(":call:")) continue;
-  dumps[key] = (await broker.store.run(key, {}, (link) => link.command("DUMP", [key]))).toString("base64");
+  dumps[key] = (await broker.redis.run(key, {}, (link) => link.command("DUMP", [key]))).toString("base64");
 }
 writeFileSync(process.argv[2], `${JSON.stringify(dumps, null, 2)}\n`);
 await broker.close();

@@ -1,15 +1,9 @@
 import { readFileSync } from "node:fs";
+import { AccessControl, Admin } from "@warrenmq/admin";
 import { Bridges, Schedules } from "@warrenmq/bullmq";
-import {
-  AccessControl,
-  Admin,
-  Broker,
-  decodeProperties,
-  encodeProperties,
-  tableFromPlain,
-  tableToPlain,
-} from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { type Deployment, deployments, eventually } from "@warrenmq/testkit";
+import { decodeProperties, encodeProperties, tableFromPlain, tableToPlain } from "@warrenmq/wire";
 import { Subscription } from "@warrenmq/worker-sdk/internal";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 
@@ -62,7 +56,7 @@ describe.each(deployments)("data stored in format 1, opened on $name", ({ start 
     expect(await permissions.list({ user: "clerk" })).toMatchObject([{ vhost: "shop", configure: "^own" }]);
     expect(await permissions.listTopics({ user: "clerk" })).toMatchObject([{ exchange: "orders", write: "^eu" }]);
     expect(await vhosts.limits("shop")).toEqual({ "max-queues": 100 });
-    expect(broker.store.durability).toEqual({ strict: true, minReplicas: 0 });
+    expect(broker.redis.durability).toEqual({ strict: true, minReplicas: 0 });
     expect(await new Schedules(broker).list()).toMatchObject([{ name: "yearly", cron: "0 0 1 1 *" }]);
     expect(await new Bridges(broker).list()).toMatchObject([{ name: "out", bullmq_queue: "jobs" }]);
   });

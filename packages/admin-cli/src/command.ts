@@ -1,4 +1,5 @@
-import type { Admin, Broker } from "@warrenmq/core";
+import type { Admin } from "@warrenmq/admin";
+import type { Broker } from "@warrenmq/core";
 import { Option } from "commander";
 import { EXIT, type ExitCodes, Failure } from "./failure.js";
 import type { Printer, Streams } from "./output/printer.js";

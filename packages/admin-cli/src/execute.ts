@@ -1,4 +1,5 @@
-import { Admin, Broker, DEFAULT_URL } from "@warrenmq/core";
+import { Admin } from "@warrenmq/admin";
+import { Broker, DEFAULT_URL } from "@warrenmq/core";
 import type { Command, Context } from "./command.js";
 import { adviceFor, EXIT, exitCodeOf, Failure } from "./failure.js";
 import { Printer, type PrintOptions, type Streams } from "./output/printer.js";

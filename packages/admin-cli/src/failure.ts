@@ -1,4 +1,5 @@
-import { type ErrorCode, hasCode, UnknownUserError, WarrenError } from "@warrenmq/core";
+import { UnknownUserError } from "@warrenmq/admin";
+import { type ErrorCode, hasCode, WarrenError } from "@warrenmq/base";
 
 /** The sysexits.h codes, which rabbitmqctl uses too. */
 export const EXIT = {

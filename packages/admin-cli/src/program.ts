@@ -1,4 +1,5 @@
-import { DEFAULT_URL, VERSION } from "@warrenmq/core";
+import { VERSION } from "@warrenmq/base";
+import { DEFAULT_URL } from "@warrenmq/core";
 import { CommanderError, InvalidArgumentError, Option, Command as Program } from "commander";
 import { ERLANG_ONLY } from "./commands/erlang-only.js";
 import { COMMANDS } from "./commands/index.js";

@@ -1,8 +1,10 @@
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { Broker, encodeProperties, reportClients } from "@warrenmq/core";
+import { reportClients } from "@warrenmq/admin";
+import { Broker } from "@warrenmq/core";
 import { deployments, eventually, freePort, startRedis } from "@warrenmq/testkit";
+import { encodeProperties } from "@warrenmq/wire";
 import { Subscription } from "@warrenmq/worker-sdk/internal";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { mqctlFor } from "./mqctl.js";

@@ -1,5 +1,6 @@
-import { Broker, encodeProperties } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { startRedis, startWarren } from "@warrenmq/testkit";
+import { encodeProperties } from "@warrenmq/wire";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { PropertyTap } from "../dist/migrate/property-tap.js";

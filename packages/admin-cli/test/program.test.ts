@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { PassThrough } from "node:stream";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { VERSION } from "@warrenmq/core";
+import { VERSION } from "@warrenmq/base";
 import { startRedis } from "@warrenmq/testkit";
 import { expect, onTestFinished, test } from "vitest";
 import { runMqctl } from "../dist/index.js";

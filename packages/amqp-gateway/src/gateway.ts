@@ -1,7 +1,10 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import { createServer as createTlsServer, type TlsOptions } from "node:tls";
-import { type Alarm, type Broker, type Logger, reportClients } from "@warrenmq/core";
+import { reportClients } from "@warrenmq/admin";
+import type { Logger } from "@warrenmq/base";
+import type { Broker } from "@warrenmq/core";
+import type { Alarm } from "@warrenmq/redis";
 import { Clients } from "./connection/clients.js";
 import { completeLimits, type GatewayLimits } from "./limits.js";
 
@@ -56,9 +59,9 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   const onAlarms = (alarms: Alarm[]): void => clients.setShortOfMemory(alarms.some(({ type }) => type === "memory"));
   // Their exclusive queues are gone, and only reconnecting makes clients declare them again.
   const onSessionLost = (): void => clients.closeAll("the broker was out of touch with Redis for too long");
-  const stopAlarms = broker.store.onAlarms(onAlarms);
+  const stopAlarms = broker.redis.onAlarms(onAlarms);
   const stopReporting = reportClients(broker, clients);
-  onAlarms(broker.store.alarms());
+  onAlarms(broker.redis.alarms());
   const stopWatchingSession = broker.session.on("lost", onSessionLost);
 
   const close = async (): Promise<void> => {

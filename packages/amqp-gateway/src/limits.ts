@@ -1,5 +1,6 @@
-import { MAX_BODY_BYTES, MAX_PUBLISH_TIMEOUT_MS, WarrenError } from "@warrenmq/core";
-import { MIN_FRAME_MAX } from "./protocol/frame.js";
+import { WarrenError } from "@warrenmq/base";
+import { MAX_BODY_BYTES, MAX_PUBLISH_TIMEOUT_MS } from "@warrenmq/core";
+import { MIN_FRAME_MAX } from "@warrenmq/wire";
 
 export interface GatewayLimits {
   /** Sockets on this listener, those still in the handshake included. Default 65,536. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { Admin } from "@warrenmq/admin";
 import { startGateway } from "@warrenmq/amqp-gateway";
-import { Admin, Broker } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { eventually } from "@warrenmq/testkit";
 import amqp from "amqplib";
 import { afterAll, afterEach, beforeAll } from "vitest";

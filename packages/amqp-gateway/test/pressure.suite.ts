@@ -15,7 +15,7 @@ export function pressureSuite(site) {
       await node.command("CONFIG", "SET", "maxmemory", Math.round((used_memory - mem_not_counted_for_evict) * 1.12));
     });
     try {
-      await everyNode((node) => eventually(async () => !(await site.broker.store.hasRoom(await ownKey(node), 1e9))));
+      await everyNode((node) => eventually(async () => !(await site.broker.redis.hasRoom(await ownKey(node), 1e9))));
       return await work();
     } finally {
       await everyNode(async (node) => node.command("DEL", await ownKey(node)));

@@ -1,14 +1,11 @@
 import { Writable } from "node:stream";
-import { hasCode, Parcel, StoredMessage, Writer } from "@warrenmq/core";
+import { hasCode } from "@warrenmq/base";
+import { EncodedMessage, StoredMessage } from "@warrenmq/core";
+import { AmqpError, decodeMethod, encodeMethod, FrameParser, FrameWriter, METHODS, Writer } from "@warrenmq/wire";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { bytes, damaged, shortString, table } from "../../core/test/wire-arbitraries.js";
+import { bytes, damaged, shortString, table } from "../../wire/test/arbitraries.js";
 import { Confirms } from "../dist/channel/confirms.js";
-import { AmqpError } from "../dist/protocol/amqp-error.js";
-import { FrameParser } from "../dist/protocol/frame-parser.js";
-import { FrameWriter } from "../dist/protocol/frame-writer.js";
-import { decodeMethod, encodeMethod } from "../dist/protocol/method-codec.js";
-import { METHODS } from "../dist/protocol/methods.js";
 import { frame } from "./raw-client.js";
 
 const check = (...parts) => fc.assert(fc.property(...parts), { seed: 91, numRuns: 400 });
@@ -128,7 +125,7 @@ test("a delivery is split into frames that fit, and matches the general encoder"
       body: Buffer.alloc(size, "abcdefg"),
     };
     const general = { name: "basic.deliver", consumerTag: "c", deliveryTag, redelivered: true, ...message };
-    const { envelope, externalBody } = new Parcel(message);
+    const { envelope, externalBody } = new EncodedMessage(message);
     const stored = Object.assign(new StoredMessage(envelope), { externalBody });
     const output = written(frameMax, (writer) => writer.deliver(300, Buffer.from("c"), deliveryTag, true, stored));
     const bodies = parse(output, undefined, frameMax - 8).slice(2);

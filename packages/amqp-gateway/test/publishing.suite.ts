@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { decodeProperties, encodeProperties, tableFromPlain } from "@warrenmq/core";
+import { decodeProperties, encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import { describe, expect, test } from "vitest";
 import { channelOn, consume, numbers } from "./fixture.js";
 

@@ -1,10 +1,17 @@
 import { once } from "node:events";
 import { connect } from "node:net";
-import { EMPTY_TABLE, tableFromPlain } from "@warrenmq/core";
-import { FRAME_BODY, FRAME_END, FRAME_HEADER, FRAME_METHOD, PROTOCOL_HEADER } from "../dist/protocol/frame.js";
-import { FrameParser } from "../dist/protocol/frame-parser.js";
-import { FrameWriter } from "../dist/protocol/frame-writer.js";
-import { decodeMethod } from "../dist/protocol/method-codec.js";
+import {
+  decodeMethod,
+  EMPTY_TABLE,
+  FRAME_BODY,
+  FRAME_END,
+  FRAME_HEADER,
+  FRAME_METHOD,
+  FrameParser,
+  FrameWriter,
+  PROTOCOL_HEADER,
+  tableFromPlain,
+} from "@warrenmq/wire";
 
 export function frame(type, channel, payload) {
   const prefix = Buffer.alloc(7);

@@ -1,7 +1,9 @@
 // BullMQ's connections. They never reconnect: the task that owns one starts over instead.
 import { once } from "node:events";
 import { isIP } from "node:net";
-import { addressOf, type Broker, parseRedisUrl, slotOf, type Target, WarrenError } from "@warrenmq/core";
+import { WarrenError } from "@warrenmq/base";
+import type { Broker } from "@warrenmq/core";
+import { addressOf, parseRedisUrl, slotOf, type Target } from "@warrenmq/redis";
 import { Cluster, Redis, type RedisOptions } from "ioredis";
 
 /** Longer than a BullMQ worker's longest blocking read, which is 10 s. */
@@ -86,14 +88,14 @@ async function reach(target: Target, signal: AbortSignal): Promise<Client> {
   throw failure;
 }
 
-async function ownClusterNodes({ store }: Broker): Promise<Seeds> {
-  if (store.kind !== "cluster") return [];
-  return (await store.describeNodes()).flatMap(({ address }) => parseRedisUrl(`redis://${address}`).seeds);
+async function ownClusterNodes({ redis }: Broker): Promise<Seeds> {
+  if (redis.kind !== "cluster") return [];
+  return (await redis.describeNodes()).flatMap(({ address }) => parseRedisUrl(`redis://${address}`).seeds);
 }
 
 /** Connects to one node, a Sentinel group or a Cluster, whichever the URL leads to. Without one, to the broker's. */
 export async function connect(broker: Broker, otherUrl: string | undefined, signal: AbortSignal): Promise<Client> {
-  const url = otherUrl ?? broker.store.url;
+  const url = otherUrl ?? broker.redis.url;
   const target = parseRedisUrl(url);
   const known = otherUrl === undefined ? await ownClusterNodes(broker) : (clusterNodes.get(url) ?? []);
   try {
@@ -116,7 +118,7 @@ export async function connect(broker: Broker, otherUrl: string | undefined, sign
  */
 export async function awaitReplicas(broker: Broker, client: Client, key: string): Promise<void> {
   const node = nodeOf(client, key);
-  const floor = node.options.sentinels && broker.store.durability.minReplicas !== 0 ? 1 : 0;
+  const floor = node.options.sentinels && broker.redis.durability.minReplicas !== 0 ? 1 : 0;
   const replicas = Math.max((await node.info("replication")).match(IN_SYNC_REPLICA)?.length ?? 0, floor);
   if (replicas > 0 && (await node.wait(replicas, REPLICA_TIMEOUT_MS)) < replicas) {
     throw new Error(`BullMQ's Redis has not copied the jobs to ${replicas} replica(s): check its replicas`);
@@ -146,7 +148,7 @@ export async function writeSafely(
 ): Promise<void> {
   const history = historyOf(await nodeOf(client, key).info("replication"));
   await write();
-  const [info] = await broker.store.run(key, { durable: true }, (link) =>
+  const [info] = await broker.redis.run(key, { durable: true }, (link) =>
     // WAIT covers only what precedes a write on its own connection.
     Promise.all([link.command("INFO", ["replication"]), link.command("SET", [key, "", "PX", 1000])]),
   );

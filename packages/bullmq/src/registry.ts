@@ -1,4 +1,6 @@
-import { type Broker, MAX_SHORT_STRING_BYTES, type Vhost, WarrenError } from "@warrenmq/core";
+import { WarrenError } from "@warrenmq/base";
+import type { Broker, Vhost } from "@warrenmq/core";
+import { MAX_SHORT_STRING_BYTES } from "@warrenmq/wire";
 
 export interface Named {
   readonly vhost: string;

@@ -1,4 +1,5 @@
-import type { Broker, Logger } from "@warrenmq/core";
+import type { Logger } from "@warrenmq/base";
+import type { Broker } from "@warrenmq/core";
 import { BRIDGE_REPORTS, type Bridge, type BridgeReport } from "./bridges/bridges.js";
 import { Registry } from "./registry.js";
 import type { Schedule } from "./schedules/schedules.js";

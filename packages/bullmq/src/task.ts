@@ -1,6 +1,6 @@
 import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Logger } from "@warrenmq/core";
+import type { Logger } from "@warrenmq/base";
 
 const RETRY_MS = 1000;
 const GRACE_MS = 2000;

@@ -1,8 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { Admin } from "@warrenmq/admin";
 import { Bridges } from "@warrenmq/bullmq";
-import { Admin, Broker, encodeProperties, type Properties } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { type Deployment, eventually, killWithParent, startCluster, startProxy, startRedis } from "@warrenmq/testkit";
+import { encodeProperties, type Properties } from "@warrenmq/wire";
 import { Queue, type QueueOptions, Worker } from "bullmq";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { atLeast, declareQueue, mqctl, peek, startServer } from "./fixtures.js";

@@ -1,6 +1,8 @@
 // A server that is killed right after its first publish is confirmed, before it can tell BullMQ.
+
+import { silentLogger } from "@warrenmq/base";
 import { startBullMq } from "@warrenmq/bullmq";
-import { Broker, silentLogger } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 
 const broker = await Broker.open(process.argv[2], { role: "server" });
 const publishers = Object.getPrototypeOf(broker.vhost().publisher());

@@ -1,8 +1,10 @@
 import { Readable } from "node:stream";
+import { Admin, propertiesToJson } from "@warrenmq/admin";
 import { runMqctl } from "@warrenmq/admin-cli";
 import { startBullMq } from "@warrenmq/bullmq";
-import { Admin, Broker, decodeProperties, propertiesToJson } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { eventually } from "@warrenmq/testkit";
+import { decodeProperties } from "@warrenmq/wire";
 
 /** What a warren process does for schedules and bridges, without its listeners. */
 export async function startServer(url: string) {

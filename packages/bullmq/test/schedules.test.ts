@@ -1,8 +1,9 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { promisify } from "node:util";
+import { Admin } from "@warrenmq/admin";
 import { Schedules } from "@warrenmq/bullmq";
-import { Admin, Broker } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { eventually, killWithParent, startCluster, startRedis, startSentinel } from "@warrenmq/testkit";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { atLeast, declareQueue, mqctl, peek, startServer } from "./fixtures.js";

@@ -1,10 +1,10 @@
 import { basename } from "node:path";
+import { type Logger, silentLogger } from "@warrenmq/base";
+import { type Durability, RedisClient } from "@warrenmq/redis";
 import { Catalog } from "./catalog/catalog.js";
 import { type Layout, newLayout, readDurability, readLayout, storeDurability, storeLayout } from "./installation.js";
 import { systemCatalogKeys } from "./keys.js";
-import { type Logger, silentLogger } from "./logger.js";
 import { Partitions } from "./queues/partitions.js";
-import { type Durability, Store } from "./redis/store.js";
 import { Bus } from "./session/bus.js";
 import { Replies } from "./session/replies.js";
 import type { SessionDescription } from "./session/roster.js";
@@ -43,17 +43,17 @@ export class Broker {
   private closing: Promise<void> | undefined;
 
   private constructor(
-    readonly store: Store,
+    readonly redis: RedisClient,
     /** Holds the vhosts, users and settings. */
     readonly system: Catalog,
     partitionTags: readonly string[],
     { role = "worker", name = basename(process.argv[1] ?? "node"), logger = silentLogger }: BrokerOptions,
   ) {
-    const session = new Session(store, { role, name }, logger);
-    const partitions = new Partitions(partitionTags, store, session, logger);
-    const replies = new Replies(store, logger);
+    const session = new Session(redis, { role, name }, logger);
+    const partitions = new Partitions(partitionTags, redis, session, logger);
+    const replies = new Replies(redis, logger);
     const vhosts: Vhosts = new Vhosts({
-      store,
+      redis,
       system,
       partitions,
       session,
@@ -62,20 +62,20 @@ export class Broker {
       emptyOutbox: (partition) => forwarder.empty(partition),
     });
     const forwarder = new Forwarder(partitions, vhosts);
-    const tools = { store, vhosts, forwarder, evictor: new Evictor(session.roster), logger };
+    const tools = { redis, vhosts, forwarder, evictor: new Evictor(session.roster), logger };
     this.keeper = new Keeper(session, role === "server", partitions, tools);
     this.logger = logger;
     this.session = session;
     this.partitions = partitions;
     this.replies = replies;
     this.vhosts = vhosts;
-    this.bus = new Bus(store, logger);
+    this.bus = new Bus(redis, logger);
 
     session.on("lost", () => {
       for (const partition of partitions.opened) partition.inbox.reset();
     });
     system.onChange((_, key) => {
-      if (key === "durability") store.durability = readDurability(system);
+      if (key === "durability") redis.durability = readDurability(system);
     });
     if (role === "tool") return;
     session.on("started", () => this.keeper.start());
@@ -85,25 +85,25 @@ export class Broker {
   /** Connects, and sets the installation up if Redis is new to Warren. The URL defaults to `WARREN_URL`. */
   static async open(url?: string, options: BrokerOptions = {}): Promise<Broker> {
     const { logger, name, connectTimeoutMs } = options;
-    const store = await Store.connect(url ?? (process.env.WARREN_URL || DEFAULT_URL), {
+    const redis = await RedisClient.connect(url ?? (process.env.WARREN_URL || DEFAULT_URL), {
       logger,
       name,
       timeoutMs: connectTimeoutMs,
     });
     let broker: Broker | undefined;
     try {
-      const system = new Catalog(store, systemCatalogKeys);
+      const system = new Catalog(redis, systemCatalogKeys);
       await system.refresh();
       const stored = readLayout(system);
       const layout = stored ?? newLayout();
-      store.durability = readDurability(system);
-      if (!options.allowUnsafe) await store.checkDurability();
-      broker = new Broker(store, system, layout.partitionTags, options);
+      redis.durability = readDurability(system);
+      if (!options.allowUnsafe) await redis.checkDurability();
+      broker = new Broker(redis, system, layout.partitionTags, options);
       if (!stored) await broker.install(layout, options.allowUnsafe ?? false);
       if (options.role === "server") await broker.session.start();
       return broker;
     } catch (error) {
-      await (broker ?? store).close();
+      await (broker ?? redis).close();
       throw error;
     }
   }
@@ -120,12 +120,12 @@ export class Broker {
 
   /** Stored for every process. The write itself already follows the new setting, so that it can lift a refusal. */
   async setDurability(durability: Durability): Promise<void> {
-    this.store.durability = durability;
+    this.redis.durability = durability;
     try {
-      await this.store.checkDurability();
+      await this.redis.checkDurability();
       await storeDurability(this.system, durability);
     } finally {
-      this.store.durability = readDurability(this.system);
+      this.redis.durability = readDurability(this.system);
     }
   }
 
@@ -137,16 +137,16 @@ export class Broker {
 
   /** The layout is stored last, so an interrupted set-up is done again. */
   private async install(layout: Layout, allowUnsafe: boolean): Promise<void> {
-    if (allowUnsafe) this.store.durability = { strict: false, minReplicas: undefined };
+    if (allowUnsafe) this.redis.durability = { strict: false, minReplicas: undefined };
     await this.vhosts.put("/", { description: "Default virtual host" });
     await storeLayout(this.system, layout);
-    this.store.durability = readDurability(this.system);
+    this.redis.durability = readDurability(this.system);
   }
 
   private async shutDown(): Promise<void> {
     this.keeper.stop();
     for (const partition of this.partitions.opened) partition.inbox.close();
     await this.session.close();
-    await this.store.close();
+    await this.redis.close();
   }
 }

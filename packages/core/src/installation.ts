@@ -1,8 +1,9 @@
 // What is stored once for a whole installation: the format, the partitions and the durability setting.
+
+import { WarrenError } from "@warrenmq/base";
+import type { Durability } from "@warrenmq/redis";
 import type { Catalog } from "./catalog/catalog.js";
-import { WarrenError } from "./errors.js";
 import { choosePartitionTags } from "./keys.js";
-import type { Durability } from "./redis/store.js";
 
 const FORMAT_VERSION = 1;
 const PARTITION_COUNT = 64;

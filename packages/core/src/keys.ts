@@ -1,6 +1,6 @@
 // Spells Warren's keys and channels. What lies inside a partition is spelled by lua/lib/keys.lua, from its gate.
 import { createHash } from "node:crypto";
-import { SLOT_COUNT, slotOf } from "./redis/slots.js";
+import { SLOT_COUNT, slotOf } from "@warrenmq/redis";
 
 const SYSTEM = "warren:{system}:";
 

@@ -1,5 +1,6 @@
-import { Broker, tableFromPlain } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { type Deployment, deployments } from "@warrenmq/testkit";
+import { tableFromPlain } from "@warrenmq/wire";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 
 const range = (count) => Array.from({ length: count }, (_, index) => index);

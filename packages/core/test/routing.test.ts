@@ -1,6 +1,6 @@
+import { tableFromPlain } from "@warrenmq/wire";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { tableFromPlain } from "../dist/index.js";
 import { Router } from "../dist/routing/router.js";
 
 const exchange = (name, type, args = {}) => ({

@@ -1,5 +1,5 @@
+import { decodeProperties, encodeProperties, tableFromPlain, tableToPlain } from "@warrenmq/wire";
 import { describe, expect, test } from "vitest";
-import { decodeProperties, encodeProperties, tableFromPlain, tableToPlain } from "../dist/index.js";
 import { forgetDeaths, recordDeath } from "../dist/rules/death.js";
 import {
   alternateOf,

@@ -1,4 +1,5 @@
-import type { AccessControl, Admin, Broker } from "@warrenmq/core";
+import type { AccessControl, Admin } from "@warrenmq/admin";
+import type { Broker } from "@warrenmq/core";
 import type { History } from "./statistics/history.js";
 
 export interface Listener {

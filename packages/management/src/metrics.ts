@@ -1,4 +1,6 @@
-import { type Alarm, type ConnectionRow, isLoopback, type NodeReport, type QueueRow, VERSION } from "@warrenmq/core";
+import { type ConnectionRow, isLoopback, type QueueRow } from "@warrenmq/admin";
+import { VERSION } from "@warrenmq/base";
+import type { Alarm, NodeReport } from "@warrenmq/redis";
 import type { FastifyInstance } from "fastify";
 import { Counter, Gauge, Registry } from "prom-client";
 import type { Context } from "./context.js";
@@ -130,8 +132,8 @@ async function render(context: Context, perObject: boolean): Promise<string> {
   const scrape = new Scrape();
   scrape.add("warren_build_info", "Warren's version", [[1, { version: VERSION }]]);
   scrape.add("process_resident_memory_bytes", "Memory of this server", [[process.memoryUsage.rss()]]);
-  const nodes = await context.broker.store.describeNodes();
-  addRedis(scrape, nodes, context.broker.store.alarms());
+  const nodes = await context.broker.redis.describeNodes();
+  addRedis(scrape, nodes, context.broker.redis.alarms());
   // With a primary gone the queues cannot be counted, and that is when the alarms matter most.
   if (nodes.every(({ error }) => !error)) {
     const [queues, connections] = await Promise.all([context.history.readAll(), context.admin.clients.connections()]);

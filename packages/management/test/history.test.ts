@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { measure } from "../src/statistics/figures.js";
-import { History } from "../src/statistics/history.js";
+import { measure } from "../dist/statistics/figures.js";
+import { History } from "../dist/statistics/history.js";
 
 afterEach(() => vi.useRealTimers());
 

@@ -1,5 +1,6 @@
 import { startGateway } from "@warrenmq/amqp-gateway";
-import type { Broker, Logger } from "@warrenmq/core";
+import type { Logger } from "@warrenmq/base";
+import type { Broker } from "@warrenmq/core";
 import type { Part } from "./lifecycle.js";
 import { listening } from "./ports.js";
 import type { Settings } from "./settings.js";

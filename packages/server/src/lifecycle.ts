@@ -1,4 +1,4 @@
-import { WarrenError } from "@warrenmq/core";
+import { WarrenError } from "@warrenmq/base";
 import type { Logger } from "pino";
 
 export interface Part {

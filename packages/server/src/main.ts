@@ -1,4 +1,4 @@
-import { VERSION } from "@warrenmq/core";
+import { VERSION } from "@warrenmq/base";
 import { explain, Parts, stopAndExit, stopRequested } from "./lifecycle.js";
 import { createLogger } from "./log.js";
 import { readSettings } from "./settings.js";

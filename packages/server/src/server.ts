@@ -1,5 +1,6 @@
+import { Admin } from "@warrenmq/admin";
 import { startBullMq } from "@warrenmq/bullmq";
-import { Admin, Broker } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { startManagement } from "@warrenmq/management";
 import type { Logger } from "pino";
 import { serveAmqp } from "./amqp.js";

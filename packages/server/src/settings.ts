@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { totalmem } from "node:os";
 import { resolve } from "node:path";
 import { createSecureContext } from "node:tls";
-import { VERSION, WarrenError } from "@warrenmq/core";
+import { VERSION, WarrenError } from "@warrenmq/base";
 import { Command, InvalidArgumentError, Option } from "commander";
 import type { EmbeddedRedisSettings } from "./embedded/embedded-redis.js";
 

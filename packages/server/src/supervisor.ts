@@ -1,4 +1,4 @@
-import type { Logger } from "@warrenmq/core";
+import type { Logger } from "@warrenmq/base";
 
 /** One run of a child process. */
 export interface Child {

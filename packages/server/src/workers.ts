@@ -1,6 +1,6 @@
 import cluster from "node:cluster";
 import { fileURLToPath } from "node:url";
-import { type Logger, WarrenError } from "@warrenmq/core";
+import { type Logger, WarrenError } from "@warrenmq/base";
 import type { AmqpListener, AmqpSettings } from "./amqp.js";
 import { type Child, keepRunning } from "./supervisor.js";
 

@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { basename } from "node:path";
-import { Broker, type Logger, MAX_PUBLISH_TIMEOUT_MS, randomToken, silentLogger } from "@warrenmq/core";
+import { type Logger, randomToken, silentLogger } from "@warrenmq/base";
+import { Broker, MAX_PUBLISH_TIMEOUT_MS } from "@warrenmq/core";
 import { Connection } from "./connection.js";
 import {
   checkOptions,

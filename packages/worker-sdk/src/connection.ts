@@ -1,4 +1,6 @@
-import { type Broker, type ChannelRow, reportClients, type Vhost, warnUnlessClosed } from "@warrenmq/core";
+import { type ChannelRow, reportClients } from "@warrenmq/admin";
+import { warnUnlessClosed } from "@warrenmq/base";
+import type { Broker, Vhost } from "@warrenmq/core";
 import { Caller, type CallOptions } from "./calls/caller.js";
 import { answering, type ProcedureHandler, type ServeOptions, serverSettings } from "./calls/server.js";
 import { type Consumer, HANDOVER_MS, QueueConsumer, type Surroundings } from "./consuming/consumer.js";
@@ -62,7 +64,7 @@ export class Connection extends Declarations {
     this.#caller = new Caller(broker, vhost, this.#sender);
     this.#puller = new Puller(this.#surroundings);
 
-    broker.store.onAlarms((alarms) => status.report({ type: "alarms", alarms }));
+    broker.redis.onAlarms((alarms) => status.report({ type: "alarms", alarms }));
     broker.session.on("lost", () => {
       status.report({ type: "session_lost" });
       for (const consumer of consumers) consumer.onSessionLost();

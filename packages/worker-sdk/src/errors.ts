@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { WarrenError } from "@warrenmq/core";
+import { WarrenError } from "@warrenmq/base";
 import { check, checkOptions, DURATION } from "./options.js";
 
 /** Thrown by a handler: never retry. The message is dead-lettered with this reason. */

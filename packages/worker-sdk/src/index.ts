@@ -1,4 +1,5 @@
-export { type ErrorCode, type Logger, type QueueStatistics, WarrenError } from "@warrenmq/core";
+export { type ErrorCode, type Logger, WarrenError } from "@warrenmq/base";
+export type { QueueStatistics } from "@warrenmq/core";
 export type { CallOptions } from "./calls/caller.js";
 export type { ProcedureHandler, ServeOptions } from "./calls/server.js";
 export { type ConnectOptions, connect } from "./connect.js";

@@ -1,4 +1,5 @@
-import { type ChannelRow, type ConnectionRow, VERSION } from "@warrenmq/core";
+import type { ChannelRow, ConnectionRow } from "@warrenmq/admin";
+import { VERSION } from "@warrenmq/base";
 
 export interface Identity {
   readonly id: string;

@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
-import { MAX_TIMER_MS, WarrenError } from "@warrenmq/core";
+import { WarrenError } from "@warrenmq/base";
+import { MAX_TIMER_MS } from "@warrenmq/core";
 
 export interface Rule {
   /** Completes "must be ...". */

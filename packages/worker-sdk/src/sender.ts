@@ -1,10 +1,5 @@
-import {
-  borrowMemory,
-  LARGEST_INLINE_BODY_BYTES,
-  type Publisher,
-  type PublishOutcome,
-  WarrenError,
-} from "@warrenmq/core";
+import { borrowMemory, WarrenError } from "@warrenmq/base";
+import { LARGEST_INLINE_BODY_BYTES, type Publisher, type PublishOutcome } from "@warrenmq/core";
 import { closedError } from "./errors.js";
 import { contentTypeOf, encodeBody } from "./messages/body.js";
 import { type PublishOptions, writeProperties } from "./messages/properties.js";

@@ -1,4 +1,5 @@
-import type { Alarm, Logger } from "@warrenmq/core";
+import type { Logger } from "@warrenmq/base";
+import type { Alarm } from "@warrenmq/redis";
 import { reasonOf } from "./errors.js";
 
 export type Status =

@@ -1,4 +1,6 @@
-import { encodeTable, type FieldTable, hasCode, type QueueDefinition, type Vhost } from "@warrenmq/core";
+import { hasCode } from "@warrenmq/base";
+import type { QueueDefinition, Vhost } from "@warrenmq/core";
+import { encodeTable, type FieldTable } from "@warrenmq/wire";
 import type { AnyExchange, Binding } from "./contracts/exchange.js";
 import type { AnyQueue } from "./contracts/queue.js";
 import type { StatusReporter } from "./status.js";

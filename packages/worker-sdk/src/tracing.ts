@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type * as OpenTelemetry from "@opentelemetry/api";
-import { VERSION } from "@warrenmq/core";
+import { VERSION } from "@warrenmq/base";
 import type { Table } from "./contracts/arguments.js";
 import { Postpone, reasonOf } from "./errors.js";
 import type { Content } from "./messages/content.js";

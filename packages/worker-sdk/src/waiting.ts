@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode } from "@warrenmq/core";
+import { hasCode } from "@warrenmq/base";
 import { reasonOf } from "./errors.js";
 import { LONGEST_LOCAL_TIMER_MS } from "./options.js";
 

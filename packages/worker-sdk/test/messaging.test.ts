@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Admin, Broker } from "@warrenmq/core";
+import { Admin } from "@warrenmq/admin";
+import { Broker } from "@warrenmq/core";
 import { deployments, eventually } from "@warrenmq/testkit";
 import { connect, defineExchange, defineProcedure, defineQueue, RemoteError } from "@warrenmq/worker-sdk";
 import { describe, expect, it } from "vitest";

@@ -1,4 +1,4 @@
-import type { ConnectionFilter } from "@warrenmq/core";
+import type { ConnectionFilter } from "@warrenmq/admin";
 import { type Command, type Context, command, listing, option } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
 import { integer } from "../input.js";

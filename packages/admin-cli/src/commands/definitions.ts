@@ -1,5 +1,5 @@
 import { writeFile } from "node:fs/promises";
-import { type ImportReport, MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "@warrenmq/core";
+import { type ImportReport, MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "@warrenmq/admin";
 import { type Command, command, option } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
 import { readInput } from "../input.js";

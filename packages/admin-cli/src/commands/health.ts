@@ -1,14 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  examine,
-  type Finding,
-  findOutages,
-  hasCode,
-  type NodeReport,
-  type ProcessRow,
-  type Status,
-  VERSION,
-} from "@warrenmq/core";
+import { examine, type Finding, findOutages, type ProcessRow, type Status } from "@warrenmq/admin";
+import { hasCode, VERSION } from "@warrenmq/base";
+import type { NodeReport } from "@warrenmq/redis";
 import { type Command, type Context, command, option } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
 import { integer } from "../input.js";
@@ -123,7 +116,7 @@ export const healthCommands: readonly Command[] = [
       if (mode === undefined ? minReplicas === undefined : mode !== "strict" && mode !== "relaxed") {
         throw new Failure(EXIT.usage, "Give strict or relaxed, or --min-replicas.");
       }
-      const current = (await broker()).store.durability;
+      const current = (await broker()).redis.durability;
       const durability = {
         strict: mode === undefined ? current.strict : mode === "strict",
         minReplicas: minReplicas === "default" ? undefined : (minReplicas ?? current.minReplicas),

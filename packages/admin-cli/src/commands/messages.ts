@@ -1,16 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
-import {
-  decodeProperties,
-  editProperties,
-  encodeProperties,
-  MAX_BODY_BYTES,
-  type PeekedMessage,
-  propertiesFromJson,
-  propertiesToJson,
-  tableFromPlain,
-  type Vhost,
-} from "@warrenmq/core";
+import { propertiesFromJson, propertiesToJson } from "@warrenmq/admin";
+import { MAX_BODY_BYTES, type PeekedMessage, type Vhost } from "@warrenmq/core";
+import { decodeProperties, editProperties, encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import { type Command, type Context, command, option } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
 import { integer, parseJsonObject, readInput } from "../input.js";

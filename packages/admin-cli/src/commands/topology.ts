@@ -1,4 +1,5 @@
-import { hasCode, type QueueDefinitionRow, type QueueRow } from "@warrenmq/core";
+import type { QueueDefinitionRow, QueueRow } from "@warrenmq/admin";
+import { hasCode } from "@warrenmq/base";
 import { type Command, type Context, command, listing, option } from "../command.js";
 import { EXIT } from "../failure.js";
 import { parseJsonObject } from "../input.js";

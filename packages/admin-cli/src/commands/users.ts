@@ -1,4 +1,4 @@
-import { hashPassword, UnknownUserError, type UserChanges } from "@warrenmq/core";
+import { hashPassword, UnknownUserError, type UserChanges } from "@warrenmq/admin";
 import { type Command, type Context, command, option } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
 import { parseJsonObject, readInput } from "../input.js";

@@ -1,4 +1,4 @@
-import type { VhostChanges } from "@warrenmq/core";
+import type { VhostChanges } from "@warrenmq/admin";
 import { type Command, command, listing, option } from "../command.js";
 import { EXIT } from "../failure.js";
 import { integer, parseJsonObject } from "../input.js";

@@ -1,4 +1,4 @@
-import { parseDefinitionsFile } from "@warrenmq/core";
+import { parseDefinitionsFile } from "@warrenmq/admin";
 import { type ChannelModel, connect } from "amqplib";
 import { EXIT, Failure } from "../failure.js";
 

@@ -1,8 +1,13 @@
-import { Admin, type ChannelRow } from "@warrenmq/core";
-import { AmqpError } from "../protocol/amqp-error.js";
-import { type Content, FRAME_BODY, FRAME_HEADER } from "../protocol/frame.js";
-import { decodeMethod } from "../protocol/method-codec.js";
-import type { Method, MethodName } from "../protocol/methods.js";
+import { Admin, type ChannelRow } from "@warrenmq/admin";
+import {
+  AmqpError,
+  type Content,
+  decodeMethod,
+  FRAME_BODY,
+  FRAME_HEADER,
+  type Method,
+  type MethodName,
+} from "@warrenmq/wire";
 import { CommandLine } from "./command-line.js";
 import { ContentAssembler, type OversizedPublish, type Publish } from "./content-assembler.js";
 import type { ChannelContext, Client } from "./context.js";

@@ -1,4 +1,4 @@
-import type { Method } from "../protocol/methods.js";
+import type { Method } from "@warrenmq/wire";
 
 /**
  * Numbers a confirm-mode channel's publishes and reports their outcomes. The acks of one turn of the event loop

@@ -1,5 +1,5 @@
-import { type FieldTable, integerOf, MAX_TIMER_MS } from "@warrenmq/core";
-import { AmqpError } from "../protocol/amqp-error.js";
+import { MAX_TIMER_MS } from "@warrenmq/core";
+import { AmqpError, type FieldTable, integerOf } from "@warrenmq/wire";
 
 /** RabbitMQ acts on these and Warren does not, so ignoring them would mislead. */
 const STREAM_ARGUMENTS = ["x-stream-offset", "x-stream-filter", "x-stream-match-unfiltered"];

@@ -1,7 +1,8 @@
-import { REPLY_TO, randomToken, tableToJson } from "@warrenmq/core";
+import { tableToJson } from "@warrenmq/admin";
+import { randomToken } from "@warrenmq/base";
+import { REPLY_TO } from "@warrenmq/core";
+import { AmqpError, type Method } from "@warrenmq/wire";
 import { type Ending, type Sink, Subscription } from "@warrenmq/worker-sdk/internal";
-import { AmqpError } from "../protocol/amqp-error.js";
-import type { Method } from "../protocol/methods.js";
 import { Consumer } from "./consumer.js";
 import { readConsumerArguments } from "./consumer-arguments.js";
 import type { ChannelContext } from "./context.js";

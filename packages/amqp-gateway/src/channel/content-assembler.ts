@@ -1,8 +1,6 @@
-import { borrowMemory, giveBackMemory } from "@warrenmq/core";
+import { borrowMemory, giveBackMemory } from "@warrenmq/base";
+import { AmqpError, BASIC_CLASS, CONTENT_HEADER_PREFIX_BYTES, type Message, type Method } from "@warrenmq/wire";
 import type { Intake } from "../connection/intake.js";
-import { AmqpError } from "../protocol/amqp-error.js";
-import { BASIC_CLASS, CONTENT_HEADER_PREFIX_BYTES, type Message } from "../protocol/frame.js";
-import type { Method } from "../protocol/methods.js";
 
 /** A basic.publish with its content. */
 export interface Publish extends Message {

@@ -1,9 +1,10 @@
-import type { Broker, Logger, Vhost, VhostAccess } from "@warrenmq/core";
+import type { VhostAccess } from "@warrenmq/admin";
+import type { Logger } from "@warrenmq/base";
+import type { Broker, Vhost } from "@warrenmq/core";
+import type { Content, Method, MethodName } from "@warrenmq/wire";
 import type { ExclusiveQueues } from "../connection/exclusive-queues.js";
 import type { Transport } from "../connection/transport.js";
 import type { GatewayLimits } from "../limits.js";
-import type { Content } from "../protocol/frame.js";
-import type { Method, MethodName } from "../protocol/methods.js";
 
 /** What a channel knows of its connection. */
 export interface Client {

@@ -1,5 +1,5 @@
 import type { ReplyAddress, StoredMessage } from "@warrenmq/core";
-import { AmqpError } from "../protocol/amqp-error.js";
+import { AmqpError } from "@warrenmq/wire";
 import type { ChannelContext } from "./context.js";
 import type { Unacked } from "./unacked.js";
 

@@ -1,6 +1,6 @@
-import type { ChannelRow, Verdict } from "@warrenmq/core";
-import { AmqpError } from "../protocol/amqp-error.js";
-import type { Method } from "../protocol/methods.js";
+import type { ChannelRow } from "@warrenmq/admin";
+import type { Verdict } from "@warrenmq/core";
+import { AmqpError, type Method } from "@warrenmq/wire";
 import { Consuming } from "./consuming.js";
 import type { Publish } from "./content-assembler.js";
 import type { ChannelContext } from "./context.js";

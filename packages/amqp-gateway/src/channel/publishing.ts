@@ -1,14 +1,7 @@
-import {
-  editProperties,
-  hasCode,
-  PROPERTY_FLAGS,
-  type Publisher,
-  type PublishOutcome,
-  REPLY_TO,
-  readProperty,
-} from "@warrenmq/core";
+import { hasCode } from "@warrenmq/base";
+import { type Publisher, type PublishOutcome, REPLY_TO } from "@warrenmq/core";
+import { AmqpError, editProperties, PROPERTY_FLAGS, readProperty } from "@warrenmq/wire";
 import { REQUEST_OVERHEAD_BYTES } from "../connection/intake.js";
-import { AmqpError } from "../protocol/amqp-error.js";
 import { Confirms } from "./confirms.js";
 import type { Publish } from "./content-assembler.js";
 import type { ChannelContext } from "./context.js";

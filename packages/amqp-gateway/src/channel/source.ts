@@ -1,7 +1,6 @@
-import { editProperties, fromPlain, queueTypeOf, type Verdict } from "@warrenmq/core";
+import { queueTypeOf, type Verdict } from "@warrenmq/core";
+import { AmqpError, editProperties, fromPlain, type Message } from "@warrenmq/wire";
 import type { Delivery, Subscription } from "@warrenmq/worker-sdk/internal";
-import { AmqpError } from "../protocol/amqp-error.js";
-import type { Message } from "../protocol/frame.js";
 import type { Holder } from "./unacked.js";
 
 /** What closes a channel that has held a delivery past the consumer timeout. */

@@ -1,6 +1,6 @@
-import { type FieldTable, isReplyAddress, REPLY_TO, randomToken, textOf } from "@warrenmq/core";
-import { AmqpError } from "../protocol/amqp-error.js";
-import type { Method } from "../protocol/methods.js";
+import { randomToken } from "@warrenmq/base";
+import { isReplyAddress, REPLY_TO } from "@warrenmq/core";
+import { AmqpError, type FieldTable, type Method, textOf } from "@warrenmq/wire";
 import type { Client } from "./context.js";
 
 export type TopologyMethod = Method<

@@ -1,6 +1,6 @@
-import { Parcel, type PublishOutcome, type Verdict } from "@warrenmq/core";
+import { EncodedMessage, type PublishOutcome, type Verdict } from "@warrenmq/core";
+import { AmqpError } from "@warrenmq/wire";
 import type { Intake } from "../connection/intake.js";
-import { AmqpError } from "../protocol/amqp-error.js";
 import type { Publish } from "./content-assembler.js";
 import { costOf, type Publishing } from "./publishing.js";
 import type { Outstanding } from "./unacked.js";
@@ -14,7 +14,7 @@ export class Transaction {
 
   publish(message: Publish): void {
     // Throws now for a message that the commit would refuse halfway through.
-    new Parcel(message);
+    new EncodedMessage(message);
     this.intake.addUnfinished(costOf(message));
     // Copied, so that the memory held is what was counted and not the socket reads around it.
     this.messages.push({ ...message, properties: Buffer.from(message.properties), body: Buffer.from(message.body) });

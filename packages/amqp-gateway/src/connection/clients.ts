@@ -1,15 +1,15 @@
 import type { Socket } from "node:net";
 import {
   AccessControl,
-  type Broker,
   type ChannelRow,
   type ClientProvider,
   type ConnectionRow,
   checkConnectionLimits,
-  type Logger,
-} from "@warrenmq/core";
+} from "@warrenmq/admin";
+import type { Logger } from "@warrenmq/base";
+import type { Broker } from "@warrenmq/core";
+import { AmqpError } from "@warrenmq/wire";
 import type { GatewayLimits } from "../limits.js";
-import { AmqpError } from "../protocol/amqp-error.js";
 import { Connection, type Host } from "./connection.js";
 import { Handshake, Hangup } from "./handshake.js";
 import type { IntakeTotal } from "./intake.js";

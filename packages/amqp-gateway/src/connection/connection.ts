@@ -1,20 +1,19 @@
+import { type ConnectionRow, tableToJson, type VhostAccess } from "@warrenmq/admin";
+import { type Logger, randomToken } from "@warrenmq/base";
+import type { Broker, Vhost } from "@warrenmq/core";
 import {
-  type Broker,
-  type ConnectionRow,
-  type Logger,
-  randomToken,
-  tableToJson,
+  AmqpError,
+  decodeMethod,
+  FRAME_BODY,
+  FRAME_HEARTBEAT,
+  FRAME_METHOD,
+  type Method,
+  type MethodName,
   textOf,
-  type Vhost,
-  type VhostAccess,
-} from "@warrenmq/core";
+} from "@warrenmq/wire";
 import { Channel } from "../channel/channel.js";
 import type { Client } from "../channel/context.js";
 import type { GatewayLimits } from "../limits.js";
-import { AmqpError } from "../protocol/amqp-error.js";
-import { FRAME_BODY, FRAME_HEARTBEAT, FRAME_METHOD } from "../protocol/frame.js";
-import { decodeMethod } from "../protocol/method-codec.js";
-import type { Method, MethodName } from "../protocol/methods.js";
 import { ExclusiveQueues } from "./exclusive-queues.js";
 import { hasCapability, type Terms } from "./handshake.js";
 import type { Transport, TransportListener } from "./transport.js";

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode, type QueueDefinition, type Vhost } from "@warrenmq/core";
+import { hasCode } from "@warrenmq/base";
+import type { QueueDefinition, Vhost } from "@warrenmq/core";
 
 const FEWEST_TO_PRUNE = 64;
 const RETRY_MS = 1000;

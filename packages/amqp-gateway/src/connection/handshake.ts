@@ -1,16 +1,17 @@
+import type { AccessControl, VhostAccess } from "@warrenmq/admin";
+import { hasCode, VERSION } from "@warrenmq/base";
 import {
-  type AccessControl,
+  AmqpError,
+  decodeMethod,
   type FieldTable,
-  hasCode,
+  FRAME_HEARTBEAT,
+  FRAME_METHOD,
+  type Method,
+  type MethodName,
+  MIN_FRAME_MAX,
   tableFromPlain,
-  VERSION,
-  type VhostAccess,
-} from "@warrenmq/core";
+} from "@warrenmq/wire";
 import type { GatewayLimits } from "../limits.js";
-import { AmqpError } from "../protocol/amqp-error.js";
-import { FRAME_HEARTBEAT, FRAME_METHOD, MIN_FRAME_MAX } from "../protocol/frame.js";
-import { decodeMethod } from "../protocol/method-codec.js";
-import type { Method, MethodName } from "../protocol/methods.js";
 import { MECHANISM_NAMES, readCredentials } from "./sasl.js";
 import type { Transport, TransportListener } from "./transport.js";
 

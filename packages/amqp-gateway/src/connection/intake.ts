@@ -1,5 +1,5 @@
+import { AmqpError } from "@warrenmq/wire";
 import type { GatewayLimits } from "../limits.js";
-import { AmqpError } from "../protocol/amqp-error.js";
 
 /** What a waiting request is taken to cost beyond its content. */
 export const REQUEST_OVERHEAD_BYTES = 512;

@@ -1,5 +1,4 @@
-import { decodeTable, textOf, Writer } from "@warrenmq/core";
-import { AmqpError } from "../protocol/amqp-error.js";
+import { AmqpError, decodeTable, textOf, Writer } from "@warrenmq/wire";
 
 export interface Credentials {
   readonly user: string;

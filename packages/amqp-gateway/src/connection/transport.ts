@@ -1,11 +1,16 @@
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
-import { type ConnectionRow, freeMemory } from "@warrenmq/core";
+import type { ConnectionRow } from "@warrenmq/admin";
+import { freeMemory } from "@warrenmq/base";
+import {
+  type Content,
+  type FrameHandler,
+  FrameParser,
+  FrameWriter,
+  type Method,
+  PROTOCOL_HEADER,
+} from "@warrenmq/wire";
 import type { GatewayLimits } from "../limits.js";
-import { type Content, PROTOCOL_HEADER } from "../protocol/frame.js";
-import { type FrameHandler, FrameParser } from "../protocol/frame-parser.js";
-import { FrameWriter } from "../protocol/frame-writer.js";
-import type { Method } from "../protocol/methods.js";
 import { Intake, type IntakeTotal } from "./intake.js";
 
 /** The gateway calls `tick` at this interval. Counting ticks means that a stalled process times nobody out. */

@@ -1,4 +1,6 @@
-import { type Arguments, type Broker, randomToken, WarrenError } from "@warrenmq/core";
+import type { Arguments } from "@warrenmq/admin";
+import { randomToken, WarrenError } from "@warrenmq/base";
+import type { Broker } from "@warrenmq/core";
 import { connect, describeUrl } from "../connection.js";
 import { checkExchange, checkLength, invalid, type Named, Registry } from "../registry.js";
 import { checkJobOptions } from "./job-options.js";

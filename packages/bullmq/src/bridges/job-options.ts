@@ -1,4 +1,4 @@
-import type { Arguments } from "@warrenmq/core";
+import type { Arguments } from "@warrenmq/admin";
 import { invalid } from "../registry.js";
 
 type Check = (value: unknown) => boolean;

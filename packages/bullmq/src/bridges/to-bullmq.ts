@@ -1,4 +1,4 @@
-import { describeResource } from "@warrenmq/core";
+import { describeResource } from "@warrenmq/base";
 import { type Delivery, Subscription } from "@warrenmq/worker-sdk/internal";
 import { awaitReplicas, writeSafely } from "../connection.js";
 import { untilAborted } from "../task.js";

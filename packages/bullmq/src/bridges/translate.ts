@@ -1,7 +1,8 @@
 // What a message is as a job, and a job as a message.
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
-import { decodeProperties, encodeProperties, type Message, tableFromPlain } from "@warrenmq/core";
+import type { Message } from "@warrenmq/core";
+import { decodeProperties, encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import type { Job } from "bullmq";
 import type { Bridge } from "./bridges.js";
 

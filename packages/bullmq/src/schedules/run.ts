@@ -1,6 +1,7 @@
 // Each schedule has a BullMQ job scheduler, each tick is a job, and whichever server takes the job publishes.
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Broker, hasCode, type Logger } from "@warrenmq/core";
+import { hasCode, type Logger } from "@warrenmq/base";
+import type { Broker } from "@warrenmq/core";
 import { type Job, WaitingError } from "bullmq";
 import { type Named, Registry } from "../registry.js";
 import { type Attempt, pause, untilAborted } from "../task.js";

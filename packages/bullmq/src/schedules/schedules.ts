@@ -1,13 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import {
-  type Arguments,
-  type Broker,
-  encodeProperties,
-  type Message,
-  propertiesFromJson,
-  randomToken,
-  tableFromPlain,
-} from "@warrenmq/core";
+import { type Arguments, propertiesFromJson } from "@warrenmq/admin";
+import { randomToken } from "@warrenmq/base";
+import type { Broker, Message } from "@warrenmq/core";
+import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import { checkExchange, invalid, type Named, Registry } from "../registry.js";
 import { checkTiming, nextTick, type Timing, type TimingInput } from "./timing.js";
 

@@ -1,4 +1,4 @@
-import { hasCode } from "@warrenmq/core";
+import { hasCode } from "@warrenmq/base";
 import { connect } from "@warrenmq/worker-sdk";
 import type { Client, Outcome } from "./client.js";
 

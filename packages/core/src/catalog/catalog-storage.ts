@@ -1,7 +1,8 @@
 // A catalog's form in Redis: lua/scripts/catalog-read.lua and catalog-commit.lua, typed.
+
+import type { RedisClient } from "@warrenmq/redis";
 import { catalogCommitScript, catalogReadScript, catalogTouchScript } from "../generated/scripts.js";
 import type { CatalogKeys } from "../keys.js";
-import type { Store } from "../redis/store.js";
 import { type Change, type Draft, type Sections, sectionOf } from "./draft.js";
 
 /** A failover can reuse a counter, so each version has a random token too. */
@@ -52,7 +53,7 @@ function decodeCommit([counter, token, changes]: Buffer[]): Commit {
 
 export class CatalogStorage {
   constructor(
-    private readonly store: Store,
+    private readonly redis: RedisClient,
     private readonly keys: CatalogKeys,
   ) {}
 
@@ -87,7 +88,7 @@ export class CatalogStorage {
     const lists = [draft.changes.map(encodeChange), [...draft.read], [...draft.touched]].map((list) =>
       JSON.stringify(list),
     );
-    const reply = await this.store.run(entries, { durable: true }, (link) =>
+    const reply = await this.redis.run(entries, { durable: true }, (link) =>
       link.evaluate(catalogCommitScript, [entries, log], [base.counter, base.token, token, ...lists, channel]),
     );
     return Array.isArray(reply) ? reply.map(decodeCommit) : undefined;
@@ -97,17 +98,17 @@ export class CatalogStorage {
   async confirmPrimary(timeoutMs?: number): Promise<void> {
     const { entries } = this.keys;
     const options = { durable: true, unchecked: true, timeoutMs };
-    await this.store.run(entries, options, (link) => link.evaluate(catalogTouchScript, [entries], []));
+    await this.redis.run(entries, options, (link) => link.evaluate(catalogTouchScript, [entries], []));
   }
 
   async destroy(): Promise<void> {
     const { entries, log } = this.keys;
-    await this.store.run(entries, { durable: true }, (link) => link.command("UNLINK", [entries, log]));
+    await this.redis.run(entries, { durable: true }, (link) => link.command("UNLINK", [entries, log]));
   }
 
   private read(args: (string | number)[], timeoutMs?: number): Promise<unknown[]> {
     const { entries, log } = this.keys;
-    return this.store.run(
+    return this.redis.run(
       entries,
       { timeoutMs },
       (link) => link.evaluate(catalogReadScript, [entries, log], args) as Promise<unknown[]>,

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { type Logger, randomToken, warnUnlessClosed } from "@warrenmq/base";
+import type { RedisClient } from "@warrenmq/redis";
 import { Batcher } from "../batcher.js";
 import type { CatalogKeys } from "../keys.js";
-import { type Logger, warnUnlessClosed } from "../logger.js";
-import { randomToken } from "../random.js";
-import type { Store } from "../redis/store.js";
 import { CatalogStorage, type Commit, type Reload, type Version } from "./catalog-storage.js";
 import { type Change, Draft, type Sections, sectionOf } from "./draft.js";
 
@@ -43,12 +42,12 @@ export class Catalog {
   );
 
   constructor(
-    private readonly store: Store,
+    private readonly redis: RedisClient,
     private readonly keys: CatalogKeys,
     /** Lets a commit follow others that touched nothing it read. Edits must then read only through their draft. */
     private readonly mergesCommits: boolean = false,
   ) {
-    this.storage = new CatalogStorage(store, keys);
+    this.storage = new CatalogStorage(redis, keys);
   }
 
   /** Rises with every commit. */
@@ -58,7 +57,7 @@ export class Catalog {
 
   /** Lets a script check that the copy is current. There is none on a Cluster, where scripts keep to one slot. */
   get guard(): CatalogGuard | undefined {
-    return this.store.kind === "cluster" ? undefined : { key: this.keys.entries, token: this.version.token };
+    return this.redis.kind === "cluster" ? undefined : { key: this.keys.entries, token: this.version.token };
   }
 
   get<Value>(section: string, key: string): Value | undefined {
@@ -99,7 +98,7 @@ export class Catalog {
 
   /** Whether `catchUp` can be misled by a primary that does not know yet that it has been replaced. */
   get canBeMisled(): boolean {
-    return this.store.kind !== "single";
+    return this.redis.kind !== "single";
   }
 
   /** As `catchUp`, and sure even then, at the price of a replicated write. */
@@ -126,7 +125,7 @@ export class Catalog {
   /** Keeps the copy current without being asked, until the store is closed. */
   watch(logger: Logger): void {
     const refresh = (): void => void this.refresh().catch(warnUnlessClosed(logger, "Could not read new settings"));
-    if (this.keys.channel) this.store.listen(this.keys.channel, { onMessage: refresh, onListening: refresh });
+    if (this.keys.channel) this.redis.listen(this.keys.channel, { onMessage: refresh, onListening: refresh });
   }
 
   async destroy(): Promise<void> {

@@ -6,7 +6,7 @@
 //   u32 length, then the properties in AMQP's encoding
 //   a field table with the BCC header, if flagged
 //   the body, unless it is external
-import { WarrenError } from "../errors.js";
+import { WarrenError } from "@warrenmq/base";
 
 export const FORMAT_VERSION = 1;
 const FIXED_BYTES = 7;

@@ -1,4 +1,4 @@
-import type { FieldTable } from "../wire/field.js";
+import type { FieldTable } from "@warrenmq/wire";
 
 export type ExchangeType = "direct" | "fanout" | "topic" | "headers" | "x-consistent-hash" | "x-delayed-message";
 

@@ -1,9 +1,9 @@
+import { randomToken } from "@warrenmq/base";
 import type { PartitionKeys } from "../keys.js";
+import type { EncodedMessage } from "../message/encoded-message.js";
 import { priorityOf } from "../message/envelope.js";
 import { packRuns } from "../message/pack.js";
-import type { Parcel } from "../message/parcel.js";
 import type { Destination } from "../model/definitions.js";
-import { randomToken } from "../random.js";
 
 /** What lua/lib/accept.lua answers. */
 export interface OfferResult {
@@ -29,13 +29,13 @@ export interface EncodedOffer {
 }
 
 /** Makes runs that can be packed. Each priority keeps its order. */
-function groupByPriority(parcels: Parcel[], topPriority: number): void {
-  const laneOf = ({ envelope }: Parcel): number => Math.min(priorityOf(envelope), topPriority);
+function groupByPriority(parcels: EncodedMessage[], topPriority: number): void {
+  const laneOf = ({ envelope }: EncodedMessage): number => Math.min(priorityOf(envelope), topPriority);
   parcels.sort((one, other) => laneOf(other) - laneOf(one));
 }
 
 /** A batch of messages for the queues of one partition. */
-export class Offer<Item extends Parcel> {
+export class Offer<Item extends EncodedMessage> {
   bytes = 0;
   private readonly parcelsByQueue = new Map<string, { queue: Destination; parcels: Item[] }>();
 

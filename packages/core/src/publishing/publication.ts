@@ -1,7 +1,6 @@
-import type { WarrenError } from "../errors.js";
-import { giveBackMemory } from "../message/body-memory.js";
+import { giveBackMemory, type WarrenError } from "@warrenmq/base";
+import { EncodedMessage } from "../message/encoded-message.js";
 import type { Message } from "../message/envelope.js";
-import { Parcel } from "../message/parcel.js";
 
 /**
  * - "stored": every queue that it was routed to has it on disk, or had it already.
@@ -26,7 +25,7 @@ function severityOf(outcome: PublishOutcome): number {
 }
 
 /** A message on its way to its queues. */
-export class Publication extends Parcel {
+export class Publication extends EncodedMessage {
   /** On the `performance.now` clock. */
   deadline = 0;
   /** Routing is the first step to wait for, then each queue. */

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { asWarrenError, hasCode, WarrenError } from "@warrenmq/base";
+import type { Link, RedisClient } from "@warrenmq/redis";
 import type { CatalogGuard } from "../catalog/catalog.js";
-import { asWarrenError, hasCode, WarrenError } from "../errors.js";
 import { publishScript } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
 import type { Destination } from "../model/definitions.js";
 import type { CallOptions, Lane } from "../queues/caller.js";
 import type { Inbox } from "../queues/inbox.js";
-import type { Link, Store } from "../redis/store.js";
 import { Backlog } from "./backlog.js";
 import { type EncodedOffer, Offer, type OfferResult, type Placement } from "./offer.js";
 import type { Publication, PublishOutcome } from "./publication.js";
@@ -24,7 +24,7 @@ export class PublishLane {
   private isRunning = false;
 
   constructor(
-    private readonly store: Store,
+    private readonly redis: RedisClient,
     private readonly keys: PartitionKeys,
     private readonly inbox: Inbox,
     private readonly lane: Pick<Lane, "next">,
@@ -44,7 +44,7 @@ export class PublishLane {
    * Resolves to false, having done nothing, if they are not or if the lane cannot send at once.
    */
   async storeGuarded(offer: Offer<Publication>, guard: CatalogGuard, deadline: number): Promise<boolean> {
-    if (this.isRunning || this.store.hasRoom(this.keys.gate, offer.bytes) !== true) return false;
+    if (this.isRunning || this.redis.hasRoom(this.keys.gate, offer.bytes) !== true) return false;
     this.isRunning = true;
     const result = await this.send(offer.encode(), deadline, guard).catch(asWarrenError);
     void this.run();
@@ -74,7 +74,7 @@ export class PublishLane {
   /** Returns what tells the publishers. */
   private async storeBatch(offer: Offer<Publication>, deadline: number): Promise<(() => void) | undefined> {
     try {
-      const hasRoom = this.store.hasRoom(this.keys.gate, offer.bytes);
+      const hasRoom = this.redis.hasRoom(this.keys.gate, offer.bytes);
       const result = (hasRoom === true || (await hasRoom)) && (await this.send(offer.encode(), deadline));
       if (result && !result.missingBody) {
         return () => offer.forEach(result, (publication, placement) => publication.report(OUTCOMES[placement]));
@@ -139,13 +139,13 @@ export class PublishLane {
     do {
       await sleep(ROOM_CHECK_MS);
       const now = performance.now();
-      const reason = this.store.alarms().find(({ type }) => type === "memory")?.message ?? "Redis is full";
+      const reason = this.redis.alarms().find(({ type }) => type === "memory")?.message ?? "Redis is full";
       this.giveUp(new WarrenError("blocked", reason), (publication) => {
         const { origin } = publication;
         if (origin.waitsForRoom) publication.deadline = now + origin.timeoutMs;
         return origin.isAborted || publication.deadline <= now;
       });
-    } while (this.backlog.first && !(await this.store.hasRoom(this.keys.gate, 0)));
+    } while (this.backlog.first && !(await this.redis.hasRoom(this.keys.gate, 0)));
   }
 
   private giveUp(error: WarrenError, isOver: (publication: Publication) => boolean): void {

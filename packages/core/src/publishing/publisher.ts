@@ -1,4 +1,4 @@
-import { WarrenError } from "../errors.js";
+import { WarrenError } from "@warrenmq/base";
 import type { Message } from "../message/envelope.js";
 import { type Origin, Publication, type PublishOutcome } from "./publication.js";
 import type { Sorter } from "./sorter.js";

@@ -1,8 +1,8 @@
-import { asWarrenError, describeResource, WarrenError } from "../errors.js";
+import { asWarrenError, describeResource, WarrenError } from "@warrenmq/base";
+import type { Definitions } from "../catalog/definitions.js";
 import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
 import { isReplyAddress, type Replies } from "../session/replies.js";
-import type { Definitions } from "../vhost/definitions.js";
 import { Offer } from "./offer.js";
 import type { Publication, PublishOutcome } from "./publication.js";
 import type { PublishLane } from "./publish-lane.js";

@@ -1,7 +1,6 @@
+import { randomToken } from "@warrenmq/base";
+import type { Link, RedisClient, RunOptions, Script } from "@warrenmq/redis";
 import type { PartitionKeys } from "../keys.js";
-import { randomToken } from "../random.js";
-import type { Script } from "../redis/script.js";
-import type { Link, RunOptions, Store } from "../redis/store.js";
 import { toLuaJson } from "./lua-json.js";
 
 /** A series of calls, one in flight at a time, that Redis runs once each however often they are sent. */
@@ -43,7 +42,7 @@ export interface Reply<Result> {
 
 /** Calls a partition's script in the form that lua/lib/call.lua describes. */
 export async function callPartition<Result>(
-  store: Store,
+  redis: RedisClient,
   keys: PartitionKeys,
   script: Script,
   request: unknown,
@@ -51,7 +50,7 @@ export async function callPartition<Result>(
 ): Promise<Reply<Result>> {
   const { ticket, session = "", envelopes = [], sendFirst } = options;
   const json = toLuaJson(request);
-  const reply = await store.run(keys.gate, options, async (link) => {
+  const reply = await redis.run(keys.gate, options, async (link) => {
     const head = [session, ticket?.lane ?? "", ticket?.sequence ?? 0, link.token, link.promotion, json];
     const ahead = sendFirst?.(link);
     const evaluation = link.evaluate(script, [keys.gate], [...head, ...envelopes]);

@@ -1,10 +1,8 @@
+import { type Logger, warnUnlessClosed } from "@warrenmq/base";
+import type { Listening, RedisClient, Script } from "@warrenmq/redis";
 import { Batcher } from "../batcher.js";
 import { consumeScript } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
-import { type Logger, warnUnlessClosed } from "../logger.js";
-import type { Listening } from "../redis/channels.js";
-import type { Script } from "../redis/script.js";
-import type { Store } from "../redis/store.js";
 import type { Session } from "../session/session.js";
 import { type CallOptions, callPartition, Lane } from "./caller.js";
 import type { ConsumerOperations } from "./consumer-operations.js";
@@ -45,7 +43,7 @@ export class Inbox {
   private isSweeping = false;
 
   constructor(
-    private readonly store: Store,
+    private readonly redis: RedisClient,
     private readonly keys: PartitionKeys,
     private readonly session: Session,
     private readonly logger: Logger,
@@ -85,7 +83,7 @@ export class Inbox {
     };
     try {
       const session = this.sessionId;
-      const reply = await callPartition<Result>(this.store, this.keys, script, request, {
+      const reply = await callPartition<Result>(this.redis, this.keys, script, request, {
         ...options,
         session,
         onRetry,
@@ -125,7 +123,7 @@ export class Inbox {
     this.close();
     this.sessionId = sessionId;
     const collector = new FrameCollector();
-    this.channel = this.store.listen(this.keys.inboxChannel(sessionId), {
+    this.channel = this.redis.listen(this.keys.inboxChannel(sessionId), {
       onMessage: (message) => {
         const parts = collector.add(message);
         if (parts) this.receive(parts);

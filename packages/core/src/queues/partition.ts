@@ -1,10 +1,9 @@
+import type { Logger } from "@warrenmq/base";
+import type { RedisClient, RunOptions, Script } from "@warrenmq/redis";
 import { Batcher } from "../batcher.js";
 import { adminScript, inspectScript, upkeepScript } from "../generated/scripts.js";
 import { PartitionKeys } from "../keys.js";
-import type { Logger } from "../logger.js";
 import { PublishLane } from "../publishing/publish-lane.js";
-import type { Script } from "../redis/script.js";
-import type { RunOptions, Store } from "../redis/store.js";
 import type { Session } from "../session/session.js";
 import type { AdminOperations } from "./admin-operations.js";
 import { type CallOptions, callPartition, Lane, type Reply } from "./caller.js";
@@ -36,22 +35,22 @@ export class Partition {
   constructor(
     readonly index: number,
     tag: string,
-    private readonly store: Store,
+    private readonly redis: RedisClient,
     session: Session,
     logger: Logger,
   ) {
     this.keys = new PartitionKeys(tag);
-    this.inbox = new Inbox(store, this.keys, session, logger);
-    this.publishing = new PublishLane(store, this.keys, this.inbox, new Lane());
+    this.inbox = new Inbox(redis, this.keys, session, logger);
+    this.publishing = new PublishLane(redis, this.keys, this.inbox, new Lane());
   }
 
   /** A lane for one batch, which is stored once however many processes send it under this token. */
   publishingOnce(token: string): PublishLane {
-    return new PublishLane(this.store, this.keys, this.inbox, { next: () => ({ lane: token, sequence: 1 }) });
+    return new PublishLane(this.redis, this.keys, this.inbox, { next: () => ({ lane: token, sequence: 1 }) });
   }
 
   call<Result>(script: Script, request: unknown, options: CallOptions): Promise<Reply<Result>> {
-    return callPartition(this.store, this.keys, script, request, options);
+    return callPartition(this.redis, this.keys, script, request, options);
   }
 
   /** Runs once, and is on disk and replicated when it returns. */
@@ -80,7 +79,7 @@ export class Partition {
 
   /** Undefined if the message has left since its key was learned. */
   async readBody(key: string): Promise<Buffer | undefined> {
-    return (await this.store.run(key, {}, (link) => link.command("GET", [key]) as Promise<Buffer | null>)) ?? undefined;
+    return (await this.redis.run(key, {}, (link) => link.command("GET", [key]) as Promise<Buffer | null>)) ?? undefined;
   }
 
   private async callOne<Result>(script: Script, request: unknown, options: CallOptions): Promise<Reply<Result>> {

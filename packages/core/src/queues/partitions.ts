@@ -1,7 +1,6 @@
 import { randomInt } from "node:crypto";
-import type { Logger } from "../logger.js";
-import { randomToken } from "../random.js";
-import type { Store } from "../redis/store.js";
+import { type Logger, randomToken } from "@warrenmq/base";
+import type { RedisClient } from "@warrenmq/redis";
 import type { Session } from "../session/session.js";
 import { Partition } from "./partition.js";
 
@@ -18,7 +17,7 @@ export class Partitions {
 
   constructor(
     private readonly tags: readonly string[],
-    private readonly store: Store,
+    private readonly redis: RedisClient,
     private readonly session: Session,
     private readonly logger: Logger,
   ) {}
@@ -34,7 +33,7 @@ export class Partitions {
   at(index: number): Partition {
     let partition = this.byIndex.get(index);
     if (!partition) {
-      partition = new Partition(index, this.tags[index] as string, this.store, this.session, this.logger);
+      partition = new Partition(index, this.tags[index] as string, this.redis, this.session, this.logger);
       this.byIndex.set(index, partition);
     }
     return partition;
@@ -42,7 +41,7 @@ export class Partitions {
 
   /** The id begins with the partition's index. */
   newQueueId(): string {
-    return `${this.store.kind === "cluster" ? this.nextInCluster() : 0}.${randomToken()}`;
+    return `${this.redis.kind === "cluster" ? this.nextInCluster() : 0}.${randomToken()}`;
   }
 
   of(queueId: string): Partition {
@@ -51,7 +50,7 @@ export class Partitions {
 
   /** The primaries take turns, and each uses a few partitions that lie evenly over its slots. */
   private nextInCluster(): number {
-    const groups = this.store.groupByPrimary(this.all, ({ keys }) => keys.gate);
+    const groups = this.redis.groupByPrimary(this.all, ({ keys }) => keys.gate);
     const turn = this.placed++;
     const group = groups[turn % groups.length] as Partition[];
     const step = Math.floor(turn / groups.length) % IN_USE_PER_PRIMARY;

@@ -1,9 +1,8 @@
 import { crc32 } from "node:zlib";
+import { type FieldTable, textOf } from "@warrenmq/wire";
 import type { Binding } from "../model/definitions.js";
 import { HASH_PROPERTIES } from "../rules/exchange-arguments.js";
 import { fieldIdentity } from "../rules/field-identity.js";
-import type { FieldTable } from "../wire/field.js";
-import { textOf } from "../wire/plain.js";
 import { type Matcher, NOWHERE, type Routable, type Route, routeOf } from "./matcher.js";
 
 interface Contender {

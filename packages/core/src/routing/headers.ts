@@ -1,7 +1,6 @@
+import { type FieldTable, textOf } from "@warrenmq/wire";
 import type { Binding } from "../model/definitions.js";
 import { fieldIdentity } from "../rules/field-identity.js";
-import type { FieldTable } from "../wire/field.js";
-import { textOf } from "../wire/plain.js";
 import { BindingGroup, type Matcher, mergeRoutes, type Routable, type Route, routeOf } from "./matcher.js";
 
 /** A void value in a binding asks only that the header be there. */

@@ -1,5 +1,5 @@
+import type { Properties } from "@warrenmq/wire";
 import type { Binding } from "../model/definitions.js";
-import type { Properties } from "../wire/properties.js";
 
 export interface Routable {
   /** The keys in the CC and BCC headers. */

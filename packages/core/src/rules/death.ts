@@ -1,8 +1,15 @@
+import {
+  decodeProperties,
+  editProperties,
+  type Field,
+  type FieldTable,
+  fromPlain,
+  integerOf,
+  MAX_SHORT_STRING_BYTES,
+  readProperty,
+  textOf,
+} from "@warrenmq/wire";
 import type { DeathReason } from "../model/definitions.js";
-import type { Field, FieldTable } from "../wire/field.js";
-import { fromPlain, integerOf, textOf } from "../wire/plain.js";
-import { decodeProperties, editProperties, readProperty } from "../wire/properties.js";
-import { MAX_SHORT_STRING_BYTES } from "../wire/writer.js";
 
 export interface DyingMessage {
   readonly exchange: string;

@@ -1,5 +1,5 @@
-import { WarrenError } from "../errors.js";
-import type { Field, FieldTable } from "../wire/field.js";
+import { WarrenError } from "@warrenmq/base";
+import type { Field, FieldTable } from "@warrenmq/wire";
 import { fieldIdentity } from "./field-identity.js";
 
 /** A value as an error message shows it. */

@@ -1,6 +1,6 @@
-import { describeResource, WarrenError } from "../errors.js";
+import { describeResource, WarrenError } from "@warrenmq/base";
+import { textOf } from "@warrenmq/wire";
 import type { Binding, ExchangeDefinition, ExchangeType, Policy } from "../model/definitions.js";
-import { textOf } from "../wire/plain.js";
 import { assertSameArgument, assertSameValue, showField } from "./equivalence.js";
 import { tableIdentity } from "./field-identity.js";
 

@@ -1,4 +1,4 @@
-import type { Field, FieldTable } from "../wire/field.js";
+import type { Field, FieldTable } from "@warrenmq/wire";
 
 /**
  * A string that two values share exactly when RabbitMQ holds them equal: integer widths do not count, nor does text

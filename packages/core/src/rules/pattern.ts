@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { WarrenError } from "../errors.js";
+import { WarrenError } from "@warrenmq/base";
 
 /** Whether the pattern occurs anywhere in a name. */
 export type Pattern = (name: string) => boolean;

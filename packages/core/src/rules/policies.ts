@@ -1,4 +1,4 @@
-import { WarrenError } from "../errors.js";
+import { WarrenError } from "@warrenmq/base";
 import type { Policy } from "../model/definitions.js";
 import { compilePattern } from "./pattern.js";
 import { faultOf, QUEUE_OPTIONS, type QueueOption, type QueueType } from "./queue-options.js";

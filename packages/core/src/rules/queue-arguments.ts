@@ -1,7 +1,6 @@
-import { describeResource, WarrenError } from "../errors.js";
+import { describeResource, WarrenError } from "@warrenmq/base";
+import { type Field, integerOf, textOf } from "@warrenmq/wire";
 import type { Policy, QueueDefinition, QueueSettings } from "../model/definitions.js";
-import type { Field } from "../wire/field.js";
-import { integerOf, textOf } from "../wire/plain.js";
 import { assertSameArgument, assertSameValue, showField } from "./equivalence.js";
 import {
   faultOf,

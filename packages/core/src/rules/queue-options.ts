@@ -1,4 +1,4 @@
-import { MAX_TIMER_MS } from "../message/parcel.js";
+import { MAX_TIMER_MS } from "../message/encoded-message.js";
 
 export type QueueType = "classic" | "quorum";
 export type OptionValue = number | string | boolean;

@@ -1,8 +1,6 @@
+import { type Logger, randomToken, warnUnlessClosed } from "@warrenmq/base";
+import type { Listening, RedisClient } from "@warrenmq/redis";
 import { answerChannel, questionChannel } from "../keys.js";
-import { type Logger, warnUnlessClosed } from "../logger.js";
-import { randomToken } from "../random.js";
-import type { Listening } from "../redis/channels.js";
-import type { Store } from "../redis/store.js";
 
 const DEFAULT_TIMEOUT_MS = 2000;
 
@@ -24,14 +22,14 @@ export class Bus {
   private answers: Listening | undefined;
 
   constructor(
-    private readonly store: Store,
+    private readonly redis: RedisClient,
     private readonly logger: Logger,
   ) {}
 
   /** Questions reach `responder` from when `ready` resolves until `stop` is called. */
   answer<Payload>(topic: string, responder: (payload: Payload) => unknown): { ready: Promise<void>; stop(): void } {
     this.responders.set(responder, topic);
-    this.questions ??= this.store.listen(questionChannel, {
+    this.questions ??= this.redis.listen(questionChannel, {
       onMessage: (message) =>
         void this.respond(message).catch(warnUnlessClosed(this.logger, "Could not answer a peer")),
     });
@@ -40,7 +38,7 @@ export class Bus {
 
   /** One answer from each responder to the topic, in any process. One that is stalled past the timeout is left out. */
   async ask<Answer>(topic: string, payload: unknown, timeoutMs: number = DEFAULT_TIMEOUT_MS): Promise<Answer[]> {
-    this.answers ??= this.store.listen(answerChannel(this.id), {
+    this.answers ??= this.redis.listen(answerChannel(this.id), {
       onMessage: (message) => {
         const { id, answers } = JSON.parse(message.toString());
         this.asking.get(id)?.(answers);
@@ -76,6 +74,6 @@ export class Bus {
 
   private publish(channel: string, content: unknown): Promise<number> {
     const json = JSON.stringify(content);
-    return this.store.run(channel, {}, (link) => link.command("SPUBLISH", [channel, json]) as Promise<number>);
+    return this.redis.run(channel, {}, (link) => link.command("SPUBLISH", [channel, json]) as Promise<number>);
   }
 }

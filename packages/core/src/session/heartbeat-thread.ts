@@ -1,7 +1,7 @@
 // Keeps a session alive from a thread of its own, so that a handler that blocks the event loop is not taken for dead.
 import { parentPort, workerData } from "node:worker_threads";
+import { RedisClient } from "@warrenmq/redis";
 import { presenceChannel } from "../keys.js";
-import { Store } from "../redis/store.js";
 import { Roster } from "./roster.js";
 
 export interface HeartbeatData {
@@ -16,8 +16,8 @@ const IDLE_CHECK_MS = 2500;
 const RENEW_WHILE_ABSENT_MS = 200;
 
 const { url, session } = workerData as HeartbeatData;
-const store = await Store.connect(url, { name: "heartbeat", idleCheckMs: IDLE_CHECK_MS });
-const roster = new Roster(store);
+const redis = await RedisClient.connect(url, { name: "heartbeat", idleCheckMs: IDLE_CHECK_MS });
+const roster = new Roster(redis);
 let hasJoined = false;
 let timer: NodeJS.Timeout | undefined;
 
@@ -31,7 +31,7 @@ async function renew(): Promise<void> {
   timer = setTimeout(() => void renew(), presence.listening ? RENEW_MS : RENEW_WHILE_ABSENT_MS);
 }
 
-const presence = store.listen(presenceChannel(session), {
+const presence = redis.listen(presenceChannel(session), {
   onMessage() {},
   onListening: () => void renew(),
   onLost: () => void renew(),

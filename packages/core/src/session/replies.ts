@@ -1,9 +1,8 @@
+import { type Logger, randomToken, warnUnlessClosed } from "@warrenmq/base";
+import type { RedisClient } from "@warrenmq/redis";
 import { replyChannel } from "../keys.js";
-import { type Logger, warnUnlessClosed } from "../logger.js";
+import type { EncodedMessage } from "../message/encoded-message.js";
 import { StoredMessage } from "../message/envelope.js";
-import type { Parcel } from "../message/parcel.js";
-import { randomToken } from "../random.js";
-import type { Store } from "../redis/store.js";
 
 /** The pseudo-queue of RabbitMQ's direct reply-to. */
 export const REPLY_TO = "amq.rabbitmq.reply-to";
@@ -36,13 +35,13 @@ export class Replies {
   private readonly local = new Map<string, (reply: StoredMessage) => void>();
 
   constructor(
-    private readonly store: Store,
+    private readonly redis: RedisClient,
     private readonly logger: Logger,
   ) {}
 
   async open(onReply: (reply: StoredMessage) => void): Promise<ReplyAddress> {
     const address = PREFIX + randomToken(18);
-    const listening = this.store.listen(channelOf(address), { onMessage: (bytes) => onReply(decode(bytes)) });
+    const listening = this.redis.listen(channelOf(address), { onMessage: (bytes) => onReply(decode(bytes)) });
     this.local.set(address, onReply);
     await listening.ready;
     const close = (): void => {
@@ -56,11 +55,11 @@ export class Replies {
   async exists(address: string): Promise<boolean> {
     if (this.local.has(address)) return true;
     const channel = channelOf(address);
-    const reply = await this.store.run(channel, {}, (link) => link.command("PUBSUB", ["SHARDNUMSUB", channel]));
+    const reply = await this.redis.run(channel, {}, (link) => link.command("PUBSUB", ["SHARDNUMSUB", channel]));
     return (reply as [Buffer, number])[1] > 0;
   }
 
-  send(address: string, { envelope, externalBody }: Parcel): void {
+  send(address: string, { envelope, externalBody }: EncodedMessage): void {
     const bytes = externalBody ? Buffer.concat([envelope, externalBody]) : envelope;
     const onReply = this.local.get(address);
     if (onReply) {
@@ -68,7 +67,7 @@ export class Replies {
       return;
     }
     const channel = channelOf(address);
-    this.store
+    this.redis
       .run(channel, { timeoutMs: SEND_TIMEOUT_MS }, (link) => link.command("SPUBLISH", [channel, bytes]))
       .catch(warnUnlessClosed(this.logger, "A direct reply was lost"));
   }

@@ -1,6 +1,6 @@
+import type { Link, RedisClient, RunOptions } from "@warrenmq/redis";
 import { rosterScript } from "../generated/scripts.js";
 import { presenceChannel, rosterKeys } from "../keys.js";
-import type { Link, RunOptions, Store } from "../redis/store.js";
 
 export interface SessionDescription {
   readonly role: "server" | "worker" | "tool";
@@ -19,7 +19,7 @@ export interface Patrol {
 
 /** The typed caller of lua/scripts/roster.lua. */
 export class Roster {
-  constructor(private readonly store: Store) {}
+  constructor(private readonly redis: RedisClient) {}
 
   async join(session: string, description: SessionDescription): Promise<void> {
     await this.call("join", session, { durable: true }, () => [JSON.stringify(description)]);
@@ -61,7 +61,7 @@ export class Roster {
     options: RunOptions,
     extra: (link: Link) => (string | number)[] = () => [],
   ): Promise<unknown> {
-    return this.store.run(rosterKeys[0], options, (link) =>
+    return this.redis.run(rosterKeys[0], options, (link) =>
       link.evaluate(rosterScript, rosterKeys, [operation, session, presenceChannel(""), ...extra(link)]),
     );
   }

@@ -1,10 +1,8 @@
 import { once } from "node:events";
 import { hostname } from "node:os";
 import { Worker } from "node:worker_threads";
-import { WarrenError } from "../errors.js";
-import type { Logger } from "../logger.js";
-import { randomToken } from "../random.js";
-import type { Store } from "../redis/store.js";
+import { type Logger, randomToken, WarrenError } from "@warrenmq/base";
+import type { RedisClient } from "@warrenmq/redis";
 import type { HeartbeatData } from "./heartbeat-thread.js";
 import { Roster, type SessionDescription } from "./roster.js";
 
@@ -23,11 +21,11 @@ export class Session {
   private isClosed = false;
 
   constructor(
-    private readonly store: Store,
+    private readonly redis: RedisClient,
     private readonly identity: Pick<SessionDescription, "role" | "name">,
     private readonly logger: Logger,
   ) {
-    this.roster = new Roster(store);
+    this.roster = new Roster(redis);
   }
 
   /** Resolves to the session's id. */
@@ -57,7 +55,7 @@ export class Session {
 
   private async begin(): Promise<string> {
     const id = randomToken();
-    const workerData: HeartbeatData = { url: this.store.url, session: id };
+    const workerData: HeartbeatData = { url: this.redis.url, session: id };
     // The application's own flags, such as loaders, are not meant for this thread.
     const heartbeat = new Worker(new URL("./heartbeat-thread.js", import.meta.url), { workerData, execArgv: [] });
     heartbeat.on("error", (error) => this.logger.error({ err: error }, "The session's heartbeat failed"));

@@ -1,6 +1,6 @@
-import { hasCode } from "../errors.js";
+import { hasCode } from "@warrenmq/base";
+import { EncodedMessage } from "../message/encoded-message.js";
 import type { StoredMessage } from "../message/envelope.js";
-import { Parcel } from "../message/parcel.js";
 import type { DeathReason, QueueDefinition } from "../model/definitions.js";
 import type { Subject, TransferFacts } from "../queues/admin-operations.js";
 import { forgetDeaths, lastDeath, recordDeath } from "../rules/death.js";
@@ -25,7 +25,7 @@ export interface OutboxEntry {
 }
 
 export interface Consignment {
-  readonly parcel: Parcel;
+  readonly parcel: EncodedMessage;
   readonly queues: readonly QueueDefinition[];
   /** It may not be refused or dropped. */
   readonly mustKeep: boolean;
@@ -47,10 +47,14 @@ function addressMove(vhost: Vhost, { source, message }: OutboxEntry, facts: Tran
   // A publisher could write an x-death header that names a queue which it may not write to.
   const death = facts.replay && message.hasDied ? lastDeath(message.properties) : undefined;
   const [target] = find(vhost, [death ? death.queue : facts.queue]);
-  if (!target) return { parcel: new Parcel(message, message), queues: find(vhost, [source.name]), mustKeep: true };
+  if (!target)
+    return { parcel: new EncodedMessage(message, message), queues: find(vhost, [source.name]), mustKeep: true };
   // A replayed letter gets back the exchange and key that dead-lettering replaced, since consumers go by them.
   const { exchange = message.exchange, routingKey = message.routingKey } = death ?? {};
-  const parcel = new Parcel({ exchange, routingKey, properties: message.properties, body: message.body }, message);
+  const parcel = new EncodedMessage(
+    { exchange, routingKey, properties: message.properties, body: message.body },
+    message,
+  );
   return { parcel, queues: [target], mustKeep: true };
 }
 
@@ -60,7 +64,7 @@ function addressDeadLetter(vhost: Vhost, { id, source, message }: OutboxEntry, f
   const { reason, error, attempts } = facts;
   const death = { queue: source.name, reason, timeMs: Number.parseInt(id, 10), error, attempts };
   const letter = recordDeath({ exchange, routingKey, properties }, { ...death, routingKeyOverride: facts.routingKey });
-  const parcel = new Parcel(
+  const parcel = new EncodedMessage(
     {
       exchange: facts.exchange ?? exchange,
       routingKey: facts.routingKey ?? routingKey,

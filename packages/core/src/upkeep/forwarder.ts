@@ -1,6 +1,6 @@
 import { forwardScript } from "../generated/scripts.js";
+import type { EncodedMessage } from "../message/encoded-message.js";
 import { StoredMessage } from "../message/envelope.js";
-import type { Parcel } from "../message/parcel.js";
 import { Offer, type OfferResult } from "../publishing/offer.js";
 import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
@@ -86,13 +86,13 @@ export class Forwarder {
   }
 
   private async forward(source: Partition, entries: OutboxEntry[]): Promise<void> {
-    const batches = new Map<Partition, { offer: Offer<Parcel>; ids: Map<Consignment, string> }>();
+    const batches = new Map<Partition, { offer: Offer<EncodedMessage>; ids: Map<Consignment, string> }>();
     const sources = new Map<string, { vhost: string; name: string }>();
     for (const [index, consignment] of (await this.consign(entries)).entries()) {
       const entry = entries[index] as OutboxEntry;
       for (const queue of consignment.queues) {
         const partition = this.partitions.of(queue.id);
-        const batch = batches.get(partition) ?? { offer: new Offer<Parcel>(partition.keys), ids: new Map() };
+        const batch = batches.get(partition) ?? { offer: new Offer<EncodedMessage>(partition.keys), ids: new Map() };
         batches.set(partition, batch);
         batch.offer.add(consignment.parcel, { id: queue.id, topPriority: 0 });
         batch.ids.set(consignment, sortable(entry.id));

@@ -1,4 +1,4 @@
-import { warnUnlessClosed } from "../logger.js";
+import { warnUnlessClosed } from "@warrenmq/base";
 import type { Partitions } from "../queues/partitions.js";
 import type { Session } from "../session/session.js";
 import { Job } from "./job.js";

@@ -1,7 +1,6 @@
-import { type Logger, warnUnlessClosed } from "../logger.js";
+import { type Logger, warnUnlessClosed } from "@warrenmq/base";
+import type { Listening, RedisClient } from "@warrenmq/redis";
 import type { Partition } from "../queues/partition.js";
-import type { Listening } from "../redis/channels.js";
-import type { Store } from "../redis/store.js";
 import type { Vhosts } from "../vhost/vhosts.js";
 import { audit } from "./audit.js";
 import type { Evictor } from "./eviction.js";
@@ -16,7 +15,7 @@ const IDLE_SWEEP_MS = 30_000;
 const CHORE_TICK_MS = 10;
 
 export interface Tools {
-  readonly store: Store;
+  readonly redis: RedisClient;
   readonly vhosts: Vhosts;
   readonly forwarder: Forwarder;
   readonly evictor: Evictor;
@@ -41,7 +40,7 @@ export class PartitionDuty {
     this.auditing = new Job(() => this.doChores(), onError);
     this.forwarding = new Job(() => tools.forwarder.empty(partition), onError);
     this.sweeping = new Job(() => this.sweep(), onError);
-    this.announcements = tools.store.listen(partition.keys.wakeChannel, {
+    this.announcements = tools.redis.listen(partition.keys.wakeChannel, {
       onMessage: (delayMs) => this.ticking.runIn(Math.min(Number(String(delayMs)), IDLE_TICK_MS)),
       onListening: () => this.ticking.runIn(0),
       onLost: () => {

@@ -1,9 +1,5 @@
-import { checkShortString } from "../message/envelope.js";
-import type { Binding, ExchangeDefinition } from "../model/definitions.js";
-import { bindingIdentity, checkBinding } from "../rules/exchange-arguments.js";
-import { EMPTY_TABLE } from "../wire/field-table.js";
-import { type Definitions, stageBinding } from "./definitions.js";
-import { checkNotDefault, checkOwner, cleanName } from "./guards.js";
+import { EMPTY_TABLE } from "@warrenmq/wire";
+import { type Definitions, stageBinding } from "../catalog/definitions.js";
 import {
   BINDINGS,
   type BindingRecord,
@@ -13,7 +9,11 @@ import {
   QUEUES,
   type QueueRecord,
   toRecord,
-} from "./records.js";
+} from "../catalog/records.js";
+import { checkShortString } from "../message/envelope.js";
+import type { Binding, ExchangeDefinition } from "../model/definitions.js";
+import { bindingIdentity, checkBinding } from "../rules/exchange-arguments.js";
+import { checkNotDefault, checkOwner, cleanName } from "./guards.js";
 import { removeBindings } from "./removal.js";
 
 /** The destination is a queue unless it says otherwise. */

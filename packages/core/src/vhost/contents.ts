@@ -1,4 +1,4 @@
-import { WarrenError } from "../errors.js";
+import { WarrenError } from "@warrenmq/base";
 import type { QueueDefinition } from "../model/definitions.js";
 import type { Horizon, TransferFacts } from "../queues/admin-operations.js";
 import { QueuedMessage } from "../queues/frames.js";

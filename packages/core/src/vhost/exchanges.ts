@@ -1,11 +1,10 @@
-import { WarrenError } from "../errors.js";
+import { WarrenError } from "@warrenmq/base";
+import { EMPTY_TABLE, type FieldTable } from "@warrenmq/wire";
+import type { Definitions } from "../catalog/definitions.js";
+import { EXCHANGES, type ExchangeRecord, fromRecord, toRecord } from "../catalog/records.js";
 import type { ExchangeDefinition } from "../model/definitions.js";
 import { assertSameExchange, checkExchange } from "../rules/exchange-arguments.js";
-import type { FieldTable } from "../wire/field.js";
-import { EMPTY_TABLE } from "../wire/field-table.js";
-import type { Definitions } from "./definitions.js";
 import { checkNotDefault, checkNotReserved, cleanName } from "./guards.js";
-import { EXCHANGES, type ExchangeRecord, fromRecord, toRecord } from "./records.js";
 import { hasBindings, removeExchange } from "./removal.js";
 
 export interface ExchangeDeclaration {

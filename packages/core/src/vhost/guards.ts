@@ -1,6 +1,6 @@
-import { WarrenError } from "../errors.js";
+import { WarrenError } from "@warrenmq/base";
+import type { Definitions } from "../catalog/definitions.js";
 import { checkShortString } from "../message/envelope.js";
-import type { Definitions } from "./definitions.js";
 
 /** RabbitMQ drops line breaks from the names of queues and exchanges wherever a client gives one. */
 export function cleanName(name: string, kind: "queue" | "exchange"): string {

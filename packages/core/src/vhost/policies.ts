@@ -1,11 +1,11 @@
+import { randomToken } from "@warrenmq/base";
+import type { Definitions } from "../catalog/definitions.js";
 import type { Draft } from "../catalog/draft.js";
+import { POLICIES } from "../catalog/records.js";
 import type { Policy } from "../model/definitions.js";
 import type { Partition } from "../queues/partition.js";
-import { randomToken } from "../random.js";
 import { checkPolicy } from "../rules/policies.js";
-import type { Definitions } from "./definitions.js";
 import type { Queues } from "./queues.js";
-import { POLICIES } from "./records.js";
 
 /** Past the time for which this process keeps trying. */
 const TAKE_OVER_AFTER_MS = 90_000;

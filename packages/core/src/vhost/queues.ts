@@ -1,17 +1,15 @@
-import { WarrenError } from "../errors.js";
+import { randomToken, WarrenError } from "@warrenmq/base";
+import { EMPTY_TABLE, type FieldTable } from "@warrenmq/wire";
+import type { Definitions } from "../catalog/definitions.js";
+import { QUEUES, toRecord, VHOST } from "../catalog/records.js";
 import type { QueueDefinition } from "../model/definitions.js";
 import type { Subject } from "../queues/admin-operations.js";
 import { toLuaJson } from "../queues/lua-json.js";
 import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
-import { randomToken } from "../random.js";
 import { assertSameQueue, checkQueue } from "../rules/queue-arguments.js";
 import type { Session } from "../session/session.js";
-import type { FieldTable } from "../wire/field.js";
-import { EMPTY_TABLE } from "../wire/field-table.js";
-import type { Definitions } from "./definitions.js";
 import { checkNotReserved, checkOwner, cleanName, lockedError } from "./guards.js";
-import { QUEUES, toRecord, VHOST } from "./records.js";
 import { removeQueue } from "./removal.js";
 import type { VhostRules } from "./vhost-rules.js";
 

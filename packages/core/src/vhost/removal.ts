@@ -1,7 +1,8 @@
 // Takes definitions out of a draft, with all that cannot outlive them.
+
+import { type Definitions, type End, stageBinding } from "../catalog/definitions.js";
 import type { Draft } from "../catalog/draft.js";
-import { type Definitions, type End, stageBinding } from "./definitions.js";
-import { type BindingRecord, EXCHANGES, type ExchangeRecord, QUEUES, type QueueRecord } from "./records.js";
+import { type BindingRecord, EXCHANGES, type ExchangeRecord, QUEUES, type QueueRecord } from "../catalog/records.js";
 
 /** Keeps a commit's script short. */
 const BINDINGS_PER_COMMIT = 500;

@@ -1,8 +1,8 @@
+import { WarrenError } from "@warrenmq/base";
+import { fromPlain } from "@warrenmq/wire";
 import type { Catalog } from "../catalog/catalog.js";
-import { WarrenError } from "../errors.js";
 import type { QueueDefinition } from "../model/definitions.js";
 import { queueTypeOf } from "../rules/queue-arguments.js";
-import { fromPlain } from "../wire/plain.js";
 
 /** The section of the system catalog that lists the vhosts. */
 export const VHOSTS = "vhosts";

@@ -1,18 +1,18 @@
+import type { Logger } from "@warrenmq/base";
+import type { RedisClient } from "@warrenmq/redis";
 import { Catalog } from "../catalog/catalog.js";
+import { Definitions } from "../catalog/definitions.js";
 import { vhostCatalogKeys } from "../keys.js";
-import type { Logger } from "../logger.js";
+import { EncodedMessage } from "../message/encoded-message.js";
 import type { Message } from "../message/envelope.js";
-import { Parcel } from "../message/parcel.js";
 import { Publisher, type PublisherOptions } from "../publishing/publisher.js";
 import { Sorter } from "../publishing/sorter.js";
 import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
-import type { Store } from "../redis/store.js";
 import type { Replies } from "../session/replies.js";
 import type { Session } from "../session/session.js";
 import { Bindings } from "./bindings.js";
 import { Contents } from "./contents.js";
-import { Definitions } from "./definitions.js";
 import { Exchanges } from "./exchanges.js";
 import { Policies } from "./policies.js";
 import { Queues } from "./queues.js";
@@ -20,7 +20,7 @@ import { VhostRules } from "./vhost-rules.js";
 
 /** What the vhosts of a process share. */
 export interface Services {
-  readonly store: Store;
+  readonly redis: RedisClient;
   readonly system: Catalog;
   readonly partitions: Partitions;
   readonly session: Session;
@@ -42,9 +42,9 @@ export class Vhost {
 
   constructor(
     readonly name: string,
-    { store, system, partitions, session, replies, logger, emptyOutbox }: Services,
+    { redis, system, partitions, session, replies, logger, emptyOutbox }: Services,
   ) {
-    this.definitions = new Definitions(name, new Catalog(store, vhostCatalogKeys(name), true));
+    this.definitions = new Definitions(name, new Catalog(redis, vhostCatalogKeys(name), true));
     this.exchanges = new Exchanges(this.definitions);
     this.queues = new Queues(this.definitions, partitions, session, new VhostRules(system, name));
     this.bindings = new Bindings(this.definitions);
@@ -65,7 +65,7 @@ export class Vhost {
   /** The queues that the message would go to. */
   async route(message: Message): Promise<string[]> {
     const { definitions } = this;
-    const parcel = new Parcel(message);
+    const parcel = new EncodedMessage(message);
     await this.refresh();
     if (!definitions.exchanges.has(message.exchange)) throw definitions.missing("exchange", message.exchange);
     const names = definitions.router.route(message.exchange, message.routingKey, parcel);

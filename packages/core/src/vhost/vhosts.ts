@@ -1,7 +1,7 @@
-import { WarrenError } from "../errors.js";
+import { WarrenError } from "@warrenmq/base";
+import { EXCHANGES, type ExchangeRecord, VHOST } from "../catalog/records.js";
 import { checkShortString } from "../message/envelope.js";
 import type { ExchangeType } from "../model/definitions.js";
-import { EXCHANGES, type ExchangeRecord, VHOST } from "./records.js";
 import { type Services, Vhost } from "./vhost.js";
 import { VHOSTS, type VhostRecord } from "./vhost-rules.js";
 

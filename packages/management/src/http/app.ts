@@ -1,6 +1,6 @@
 import { createServer } from "node:http";
 import { createServer as createTlsServer, type ServerOptions } from "node:https";
-import type { Logger } from "@warrenmq/core";
+import type { Logger } from "@warrenmq/base";
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
 import { HttpError, notFound, refusalFor } from "./errors.js";
 

@@ -1,4 +1,4 @@
-import { WarrenError } from "@warrenmq/core";
+import { WarrenError } from "@warrenmq/base";
 
 /** The broker rides out an outage for longer than an HTTP client waits. This is for reads, which are safe to abandon. */
 export async function within<Result>(timeoutMs: number, read: Promise<Result>): Promise<Result> {

@@ -1,4 +1,4 @@
-import { type ErrorCode, WarrenError } from "@warrenmq/core";
+import { type ErrorCode, WarrenError } from "@warrenmq/base";
 
 /** A refusal in RabbitMQ's form: a status, and a body of `error` and `reason`. */
 export class HttpError extends Error {

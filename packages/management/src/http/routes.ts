@@ -1,4 +1,5 @@
-import type { Logger, Role } from "@warrenmq/core";
+import type { Role } from "@warrenmq/admin";
+import type { Logger } from "@warrenmq/base";
 import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from "fastify";
 import type { z } from "zod";
 import type { Caller } from "../security/caller.js";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
+import type { BindingRow } from "@warrenmq/admin";
 import type { Api } from "@warrenmq/console";
-import type { BindingRow } from "@warrenmq/core";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { found } from "../http/errors.js";

@@ -1,5 +1,5 @@
+import type { ChannelRow, ConnectionFilter, ConnectionRow } from "@warrenmq/admin";
 import type { Api } from "@warrenmq/console";
-import type { ChannelRow, ConnectionFilter, ConnectionRow } from "@warrenmq/core";
 import type { Context } from "../context.js";
 import { found } from "../http/errors.js";
 import type { Call, Routes } from "../http/routes.js";

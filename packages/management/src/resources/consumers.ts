@@ -1,5 +1,5 @@
+import type { ConsumerRow } from "@warrenmq/admin";
 import type { Api } from "@warrenmq/console";
-import type { ConsumerRow } from "@warrenmq/core";
 import type { Context } from "../context.js";
 import type { Routes } from "../http/routes.js";
 

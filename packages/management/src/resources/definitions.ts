@@ -1,4 +1,4 @@
-import { MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "@warrenmq/core";
+import { MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "@warrenmq/admin";
 import type { Context } from "../context.js";
 import { badRequest } from "../http/errors.js";
 import type { Call, Routes } from "../http/routes.js";

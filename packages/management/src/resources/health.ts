@@ -1,5 +1,6 @@
+import { isLoopback } from "@warrenmq/admin";
 import type { Api } from "@warrenmq/console";
-import { encodeProperties, isLoopback } from "@warrenmq/core";
+import { encodeProperties } from "@warrenmq/wire";
 import type { FastifyInstance, FastifyReply } from "fastify";
 import type { Context } from "../context.js";
 import { within } from "../http/deadline.js";
@@ -14,12 +15,12 @@ const ALIVENESS_QUEUE = "aliveness-test";
 /** Each check gives what is wrong, in sentences. */
 type Check = (context: Context) => string[] | Promise<string[]>;
 
-const alarms: Check = ({ broker }) => broker.store.alarms().map(({ message }) => message);
+const alarms: Check = ({ broker }) => broker.redis.alarms().map(({ message }) => message);
 
 const inService: Check = ({ isDraining }) => (isDraining ? ["This server is shutting down."] : []);
 
 const silentPrimaries: Check = ({ broker }) =>
-  within(PRIMARY_TIMEOUT_MS, broker.store.describeNodes()).then(
+  within(PRIMARY_TIMEOUT_MS, broker.redis.describeNodes()).then(
     (nodes) => nodes.filter(({ error }) => error).map(({ address }) => `Redis at ${address} cannot be reached.`),
     (error: Error) => [error.message],
   );

@@ -1,6 +1,8 @@
 import { isUtf8 } from "node:buffer";
+import { payloadToJson, propertiesToJson } from "@warrenmq/admin";
 import type { Api } from "@warrenmq/console";
-import { decodeProperties, type Message, payloadToJson, propertiesToJson } from "@warrenmq/core";
+import type { Message } from "@warrenmq/core";
+import { decodeProperties } from "@warrenmq/wire";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { wholeNumber } from "../http/input.js";

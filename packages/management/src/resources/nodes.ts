@@ -4,8 +4,8 @@ import { found } from "../http/errors.js";
 import type { Routes } from "../http/routes.js";
 
 /** A RabbitMQ node is where queues live and memory runs out. Here that is a Redis primary. */
-async function describeNodes({ broker: { store } }: Context): Promise<Api.Node[]> {
-  return (await store.describeNodes()).map((node) => ({
+async function describeNodes({ broker: { redis } }: Context): Promise<Api.Node[]> {
+  return (await redis.describeNodes()).map((node) => ({
     name: `${node.server}@${node.address}`,
     type: node.appendOnly ? "disc" : "ram",
     running: node.error === undefined,
@@ -13,7 +13,7 @@ async function describeNodes({ broker: { store } }: Context): Promise<Api.Node[]
     uptime: node.uptimeSeconds * 1000,
     mem_used: node.usedMemoryBytes,
     mem_limit: node.watermarkBytes,
-    mem_alarm: store.alarms().some(({ type, address }) => type === "memory" && address === node.address),
+    mem_alarm: redis.alarms().some(({ type, address }) => type === "memory" && address === node.address),
     replicas: node.replicas.filter(({ inSync }) => inSync).length,
     slots: node.slots,
   }));

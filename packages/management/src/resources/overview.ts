@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
+import { VERSION } from "@warrenmq/base";
 import type { Api } from "@warrenmq/console";
-import { VERSION } from "@warrenmq/core";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import type { Routes } from "../http/routes.js";

@@ -1,4 +1,6 @@
-import { type Broker, encodeProperties, MAX_BODY_BYTES, type Message, propertiesFromJson } from "@warrenmq/core";
+import { propertiesFromJson } from "@warrenmq/admin";
+import { type Broker, MAX_BODY_BYTES, type Message } from "@warrenmq/core";
+import { encodeProperties } from "@warrenmq/wire";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { badRequest } from "../http/errors.js";

@@ -1,5 +1,5 @@
+import type { QueueDefinitionRow, QueueRow } from "@warrenmq/admin";
 import type { Api } from "@warrenmq/console";
-import type { QueueDefinitionRow, QueueRow } from "@warrenmq/core";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { flag, table } from "../http/input.js";

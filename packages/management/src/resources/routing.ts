@@ -1,5 +1,5 @@
+import type { BindingRow } from "@warrenmq/admin";
 import type { Api } from "@warrenmq/console";
-import type { BindingRow } from "@warrenmq/core";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { table } from "../http/input.js";

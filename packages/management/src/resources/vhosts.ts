@@ -1,4 +1,4 @@
-import type { VhostRow } from "@warrenmq/core";
+import type { VhostRow } from "@warrenmq/admin";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { tags } from "../http/input.js";

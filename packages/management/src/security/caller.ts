@@ -1,4 +1,4 @@
-import { hasRole, type Role, type UserRow, type VhostAccess } from "@warrenmq/core";
+import { hasRole, type Role, type UserRow, type VhostAccess } from "@warrenmq/admin";
 import type { Context } from "../context.js";
 import { notAllowed } from "../http/errors.js";
 

@@ -1,4 +1,4 @@
-import type { UserRow } from "@warrenmq/core";
+import type { UserRow } from "@warrenmq/admin";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { Context } from "../context.js";

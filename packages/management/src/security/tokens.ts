@@ -1,5 +1,5 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import type { UserRow } from "@warrenmq/core";
+import type { UserRow } from "@warrenmq/admin";
 
 // A console login is `NAME.EXPIRY.SIGNATURE`. No server stores it, so every server accepts it. The signature covers
 // the user's password hash, so changing the password or deleting the user ends every login.

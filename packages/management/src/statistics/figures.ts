@@ -1,5 +1,5 @@
+import type { QueueRow } from "@warrenmq/admin";
 import type { Api } from "@warrenmq/console";
-import type { QueueRow } from "@warrenmq/core";
 import { z } from "zod";
 import { wholeNumber } from "../http/input.js";
 import type { Series } from "./series.js";

@@ -1,4 +1,5 @@
-import type { Admin, Logger, QueueRow } from "@warrenmq/core";
+import type { Admin, QueueRow } from "@warrenmq/admin";
+import type { Logger } from "@warrenmq/base";
 import { type Figures, figuresOf, HISTORY_MS, isCounter, NO_FIGURES, type Track } from "./figures.js";
 import { Series } from "./series.js";
 

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, readdir, rm } from "node:fs/promises";
 import { connect, createServer, type Socket } from "node:net";
-import { WarrenError } from "@warrenmq/core";
+import { WarrenError } from "@warrenmq/base";
 
 const CLAIM = /^warren-.+\.lock$/;
 

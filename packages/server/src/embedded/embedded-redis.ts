@@ -1,4 +1,4 @@
-import type { Logger } from "@warrenmq/core";
+import type { Logger } from "@warrenmq/base";
 import { freePort } from "../ports.js";
 import { keepRunning } from "../supervisor.js";
 import { claimDataDirectory } from "./data-directory.js";

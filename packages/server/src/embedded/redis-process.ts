@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Logger, WarrenError } from "@warrenmq/core";
+import { type Logger, WarrenError } from "@warrenmq/base";
 import { portTaken } from "../ports.js";
 import type { Child } from "../supervisor.js";
 import { dial } from "./data-directory.js";

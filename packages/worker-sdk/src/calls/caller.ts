@@ -1,4 +1,5 @@
-import { type Broker, hasCode, type ReplyAddress, type StoredMessage, type Vhost, WarrenError } from "@warrenmq/core";
+import { hasCode, WarrenError } from "@warrenmq/base";
+import type { Broker, ReplyAddress, StoredMessage, Vhost } from "@warrenmq/core";
 import type { Procedure } from "../contracts/procedure.js";
 import { closedError, reasonOf } from "../errors.js";
 import { Content, InvalidBody } from "../messages/content.js";

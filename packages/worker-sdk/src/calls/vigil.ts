@@ -1,4 +1,5 @@
-import { hasCode, type Vhost } from "@warrenmq/core";
+import { hasCode } from "@warrenmq/base";
+import type { Vhost } from "@warrenmq/core";
 import { Content } from "../messages/content.js";
 
 const FIRST_LOOK_MS = 20;

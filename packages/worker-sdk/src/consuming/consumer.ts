@@ -1,4 +1,5 @@
-import { type RetryPolicy, randomToken, type Vhost, WarrenError, warnUnlessClosed } from "@warrenmq/core";
+import { randomToken, WarrenError, warnUnlessClosed } from "@warrenmq/base";
+import type { RetryPolicy, Vhost } from "@warrenmq/core";
 import { DEFAULT_RETRY } from "../contracts/retry.js";
 import type { StatusReporter } from "../status.js";
 import type { Ending } from "../subscription/options.js";

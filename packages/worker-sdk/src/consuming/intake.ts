@@ -1,4 +1,5 @@
-import { type Verdict, warnUnlessClosed } from "@warrenmq/core";
+import { warnUnlessClosed } from "@warrenmq/base";
+import type { Verdict } from "@warrenmq/core";
 import { ReceivedMessage } from "../messages/received.js";
 import type { Delivery } from "../subscription/options.js";
 import type { Subscription } from "../subscription/subscription.js";

@@ -1,4 +1,5 @@
-import { type Verdict, warnUnlessClosed } from "@warrenmq/core";
+import { warnUnlessClosed } from "@warrenmq/base";
+import type { Verdict } from "@warrenmq/core";
 import type { Screen } from "../contracts/screening.js";
 import { ReceivedMessage } from "../messages/received.js";
 import { Subscription } from "../subscription/subscription.js";

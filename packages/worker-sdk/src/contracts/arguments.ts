@@ -1,4 +1,4 @@
-import { type FieldTable, tableFromPlain } from "@warrenmq/core";
+import { type FieldTable, tableFromPlain } from "@warrenmq/wire";
 import { invalid } from "../options.js";
 
 /** AMQP arguments or headers: strings, numbers, bigints, booleans, null, Dates, bytes, and arrays and objects of them. */

@@ -1,4 +1,5 @@
-import { type ExchangeType, type FieldTable, tableFromPlain } from "@warrenmq/core";
+import type { ExchangeType } from "@warrenmq/core";
+import { type FieldTable, tableFromPlain } from "@warrenmq/wire";
 import {
   check,
   checkOptions,

@@ -1,5 +1,7 @@
 // Which of a contract's keys a topic pattern takes: once for the compiler, and once to choose schemas at run time.
-import { EMPTY_TABLE, TopicMatcher } from "@warrenmq/core";
+
+import { TopicMatcher } from "@warrenmq/core";
+import { EMPTY_TABLE } from "@warrenmq/wire";
 
 type Words<Text extends string> = Text extends `${infer Word}.${infer Rest}` ? [Word, ...Words<Rest>] : [Text];
 

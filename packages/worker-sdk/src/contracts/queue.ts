@@ -1,4 +1,5 @@
-import { type FieldTable, randomToken } from "@warrenmq/core";
+import { randomToken } from "@warrenmq/base";
+import type { FieldTable } from "@warrenmq/wire";
 import {
   check,
   checkOptions,

@@ -1,4 +1,5 @@
-import { PROPERTY_FLAGS, readProperty, type StoredMessage } from "@warrenmq/core";
+import type { StoredMessage } from "@warrenmq/core";
+import { PROPERTY_FLAGS, readProperty } from "@warrenmq/wire";
 import type { Table } from "../contracts/arguments.js";
 import { type Schema, validate } from "../contracts/schema.js";
 import { DeadLetter, reasonOf } from "../errors.js";

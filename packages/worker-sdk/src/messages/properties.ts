@@ -1,4 +1,4 @@
-import { decodeProperties, encodeProperties, tableFromPlain, tableToPlain } from "@warrenmq/core";
+import { decodeProperties, encodeProperties, tableFromPlain, tableToPlain } from "@warrenmq/wire";
 import type { Table } from "../contracts/arguments.js";
 import { DURATION, FLAG, integer, listOf, OBJECT, type Rules, TEXT } from "../options.js";
 import { JSON_TYPE, TEXT_TYPE } from "./body.js";

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Frame, hasCode, type QueuedMessage } from "@warrenmq/core";
+import { hasCode } from "@warrenmq/base";
+import type { Frame, QueuedMessage } from "@warrenmq/core";
 
 const FETCH_AHEAD_BYTES = 16 * 1024 * 1024;
 const FETCH_RETRY_MS = 200;

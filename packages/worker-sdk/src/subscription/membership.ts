@@ -1,12 +1,5 @@
-import {
-  type ConsumerOperations,
-  type Frame,
-  type Inbox,
-  type PendingCursor,
-  type Receiver,
-  type Refusal,
-  randomToken,
-} from "@warrenmq/core";
+import { randomToken } from "@warrenmq/base";
+import type { ConsumerOperations, Frame, Inbox, PendingCursor, Receiver, Refusal } from "@warrenmq/core";
 import { FrameOrder } from "./frame-order.js";
 import { encodeSettled, Ledger, type Settled } from "./ledger.js";
 import type { SubscriptionOptions } from "./options.js";

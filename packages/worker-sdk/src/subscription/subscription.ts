@@ -1,14 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  type Frame,
-  hasCode,
-  type Logger,
-  type QueueDefinition,
-  type QueueLocation,
-  type Verdict,
-  type Vhost,
-  WarrenError,
-} from "@warrenmq/core";
+import { hasCode, type Logger, WarrenError } from "@warrenmq/base";
+import type { Frame, QueueDefinition, QueueLocation, Verdict, Vhost } from "@warrenmq/core";
 import { Feed } from "./feed.js";
 import { Membership } from "./membership.js";
 import type { Delivery, Ending, SubscriptionOptions } from "./options.js";

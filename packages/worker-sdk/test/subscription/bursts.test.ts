@@ -1,5 +1,6 @@
-import { Broker, decodeProperties, tableFromPlain, textOf } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { type Deployment, deployments } from "@warrenmq/testkit";
+import { decodeProperties, tableFromPlain, textOf } from "@warrenmq/wire";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { numberOf, openQueue, range } from "./support.js";
 

@@ -1,5 +1,6 @@
-import { Broker, tableFromPlain } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { type Deployment, startCluster, startRedis } from "@warrenmq/testkit";
+import { tableFromPlain } from "@warrenmq/wire";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { attach, numberOf, openQueue, range } from "./support.js";
 
@@ -115,7 +116,7 @@ describe("on one node", () => {
     const broker = await open(redis);
     const queue = await openQueue(broker);
     const publishing = Promise.all(range(2500).map((number) => queue.send(number, {}, 20_000)));
-    await expect.poll(() => broker.store.alarms().map(({ type }) => type), soon).toEqual(["memory"]);
+    await expect.poll(() => broker.redis.alarms().map(({ type }) => type), soon).toEqual(["memory"]);
     const consumer = await attach(await open(redis), queue.definition).consume({ autoAck: true });
     expect(new Set(await publishing)).toEqual(new Set(["stored"]));
     await expect.poll(consumer.numbers, soon).toEqual(range(2500));

@@ -1,4 +1,5 @@
-import { encodeProperties, randomToken, tableFromPlain } from "@warrenmq/core";
+import { randomToken } from "@warrenmq/base";
+import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import { Subscription } from "@warrenmq/worker-sdk/internal";
 
 export const numberOf = (delivery) => Number.parseInt(delivery.body.toString(), 10);

@@ -1,0 +1,59 @@
+import { VERSION } from "@warrenmq/base";
+import type { Permissions } from "../permissions.js";
+import type { PolicySettings } from "../policies.js";
+import type { Topology } from "../topology.js";
+import type { Users } from "../users.js";
+import type { VhostSettings } from "../vhosts.js";
+
+interface Sources {
+  readonly users: Users;
+  readonly permissions: Permissions;
+  readonly vhosts: VhostSettings;
+  readonly policies: PolicySettings;
+  readonly topology: Topology;
+}
+
+function pick<Row extends object>(rows: readonly Row[], fields: readonly (keyof Row)[]): object[] {
+  return rows.map((row) => Object.fromEntries(fields.map((field) => [field, row[field]])));
+}
+
+/** In RabbitMQ's format. Exclusive queues and the standard exchanges are left out, as they are there. */
+export async function exportDefinitions(
+  from: Sources,
+  onlyVhost: string | undefined,
+): Promise<Record<string, unknown>> {
+  const [policies, exchanges, allQueues, bindings] = await Promise.all([
+    from.policies.list(onlyVhost),
+    from.topology.exchanges(onlyVhost),
+    from.topology.queueDefinitions(onlyVhost),
+    from.topology.bindings(onlyVhost),
+  ]);
+  const queues = allQueues.filter((queue) => !queue.exclusive);
+  const exported = new Set(queues.map(({ vhost, name }) => JSON.stringify([vhost, name])));
+  const lasting = bindings.filter(
+    ({ vhost, source, destination, destination_type: type }) =>
+      source !== "" && (type === "exchange" || exported.has(JSON.stringify([vhost, destination]))),
+  );
+  const own = exchanges.filter(({ name }) => name !== "" && !name.startsWith("amq."));
+  const place = onlyVhost === undefined ? (["vhost"] as const) : [];
+  const product = { product_name: "Warren", product_version: VERSION };
+  const topology = {
+    policies: pick(policies, [...place, "name", "pattern", "apply-to", "definition", "priority"]),
+    queues: pick(queues, [...place, "name", "type", "durable", "auto_delete", "arguments"]),
+    exchanges: pick(own, [...place, "name", "type", "durable", "auto_delete", "internal", "arguments"]),
+    bindings: pick(lasting, [...place, "source", "destination", "destination_type", "routing_key", "arguments"]),
+  };
+  if (onlyVhost !== undefined) return { ...product, ...topology };
+
+  const limits = await from.vhosts.listLimits();
+  return {
+    ...product,
+    users: await from.users.list(),
+    vhosts: (await from.vhosts.list()).map(({ name, ...metadata }) => ({ name, metadata })),
+    permissions: await from.permissions.list(),
+    topic_permissions: await from.permissions.listTopics(),
+    parameters: limits.map((row) => ({ component: "vhost-limits", name: "limits", ...row })),
+    global_parameters: [],
+    ...topology,
+  };
+}

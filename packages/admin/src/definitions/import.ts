@@ -1,0 +1,76 @@
+import { WarrenError } from "@warrenmq/base";
+import type { Broker, Vhost } from "@warrenmq/core";
+import { hashPassword } from "../passwords.js";
+import { putPermission, putTopicPermission } from "../permissions.js";
+import { putUser } from "../users.js";
+import { VhostSettings } from "../vhosts.js";
+import { checkConflicts } from "./conflicts.js";
+import { type Definitions, type Placed, readDefinitions } from "./read.js";
+
+const ENTRIES_AT_ONCE = 1000;
+
+export interface ImportOptions {
+  /** Check everything and change nothing. */
+  readonly dryRun?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export interface ImportReport {
+  /** How many of each kind the file defines, those that existed already included. */
+  readonly counts: Readonly<Record<string, number>>;
+  /** What Warren cannot honour. */
+  readonly warnings: readonly string[];
+}
+
+async function inBatches<T>(
+  items: readonly T[],
+  act: (item: T) => Promise<unknown>,
+  signal?: AbortSignal,
+): Promise<void> {
+  for (let start = 0; start < items.length; start += ENTRIES_AT_ONCE) {
+    if (signal?.aborted)
+      throw new WarrenError("outcome_unknown", "The import was interrupted. Run it again to finish.");
+    await Promise.all(items.slice(start, start + ENTRIES_AT_ONCE).map(act));
+  }
+}
+
+async function apply(broker: Broker, file: Definitions, signal?: AbortSignal): Promise<void> {
+  const settings = new VhostSettings(broker);
+  const inVhosts = <T>(entries: Placed<T>[], act: (vhost: Vhost, value: T) => Promise<unknown>): Promise<void> =>
+    inBatches(entries, ({ vhost, value }) => act(broker.vhost(vhost), value), signal);
+
+  await inBatches(file.vhosts, (vhost) => settings.put(vhost.name, vhost), signal);
+  await inVhosts(file.limits, (vhost, limits) => settings.replaceLimits(vhost.name, limits));
+  // Policies go first, so that no new queue is ever without its own.
+  await inVhosts(file.policies, (vhost, policy) => vhost.policies.set(policy));
+  await inVhosts(file.exchanges, (vhost, exchange) => vhost.exchanges.declare(exchange));
+  await inVhosts(file.queues, (vhost, queue) => vhost.queues.declare(queue));
+  await inVhosts(file.bindings, (vhost, binding) => vhost.bindings.add(binding));
+
+  // Users come last, and topic restrictions before the permissions that they restrict.
+  const putImported = async ({ name, secret, tags, limits }: Definitions["users"][number]): Promise<unknown> => {
+    const hash = typeof secret === "string" ? await hashPassword(secret) : secret;
+    return broker.system.update((draft) => putUser(draft, name, { ...hash, tags, limits }));
+  };
+  await inBatches(file.users, putImported, signal);
+  await inVhosts(file.topicPermissions, (_, row) => broker.system.update((draft) => putTopicPermission(draft, row)));
+  await inVhosts(file.permissions, (_, row) => broker.system.update((draft) => putPermission(draft, row)));
+}
+
+/** Adds and updates, and never deletes. The whole document is checked before the first change. */
+export async function importDefinitions(
+  broker: Broker,
+  document: unknown,
+  onlyVhost: string | undefined,
+  { dryRun, signal }: ImportOptions,
+): Promise<ImportReport> {
+  if (onlyVhost !== undefined) await broker.vhosts.open(onlyVhost);
+  const file = await checkConflicts(broker, readDefinitions(document, onlyVhost));
+  if (!dryRun) await apply(broker, file, signal);
+  const { warnings, isExport: _, topicPermissions, ...kinds } = file;
+  const counts = Object.entries({ ...kinds, topic_permissions: topicPermissions }).map(([kind, all]) => [
+    kind,
+    all.length,
+  ]);
+  return { counts: Object.fromEntries(counts), warnings };
+}

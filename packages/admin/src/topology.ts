@@ -1,0 +1,197 @@
+import { setImmediate } from "node:timers/promises";
+import { WarrenError } from "@warrenmq/base";
+import {
+  alternateOf,
+  type Binding,
+  type Broker,
+  EncodedMessage,
+  type QueueStatistics,
+  type Trace,
+  traceRoute,
+  type Vhost,
+} from "@warrenmq/core";
+import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
+import { checkName } from "./checks.js";
+import { sortedBy } from "./records.js";
+import type { Arguments, BindingRow, ConsumerRow, ExchangeRow, QueueDefinitionRow, QueueRow } from "./rows.js";
+import {
+  bindingRow,
+  consumerRow,
+  exchangeRow,
+  implicitBindingRow,
+  queueDefinitionRow,
+  queueRow,
+} from "./topology-rows.js";
+import { openVhosts } from "./vhosts.js";
+
+type QueueInput = Pick<QueueDefinitionRow, "vhost" | "name" | "durable" | "auto_delete" | "arguments">;
+type ExchangeInput = QueueInput & Pick<ExchangeRow, "type" | "internal">;
+
+export interface RouteTrace {
+  readonly queues: string[];
+  readonly bindings: BindingRow[];
+  readonly alternates: Trace["alternates"];
+}
+
+function bindingOf(row: BindingRow): Binding {
+  const { source, destination, destination_type: destinationType, routing_key: routingKey } = row;
+  return { source, destination, destinationType, routingKey, arguments: tableFromPlain(row.arguments) };
+}
+
+function declarationOf(row: QueueInput) {
+  return {
+    name: row.name,
+    durable: row.durable,
+    autoDelete: row.auto_delete,
+    arguments: tableFromPlain(row.arguments),
+  };
+}
+
+function counted(rows: readonly QueueDefinitionRow[], statistics: (QueueStatistics | undefined)[]): QueueRow[] {
+  return rows.flatMap((row, index) => (statistics[index] ? queueRow(row, statistics[index]) : []));
+}
+
+/** Queues, exchanges, bindings and consumers as rows. A listing without a vhost covers all of them. */
+export class Topology {
+  constructor(private readonly broker: Broker) {}
+
+  async exchanges(vhost?: string): Promise<ExchangeRow[]> {
+    return (await openVhosts(this.broker, vhost)).flatMap(({ definitions }) =>
+      sortedBy(definitions.exchanges.values(), "name").map((exchange) => exchangeRow(definitions, exchange)),
+    );
+  }
+
+  async exchange(vhost: string, name: string): Promise<ExchangeRow> {
+    const { definitions } = await this.#current(vhost);
+    const exchange = definitions.exchanges.get(name);
+    if (!exchange) throw definitions.missing("exchange", name);
+    return exchangeRow(definitions, exchange);
+  }
+
+  async bindings(vhost?: string): Promise<BindingRow[]> {
+    const rows = (await openVhosts(this.broker, vhost)).flatMap(({ name, definitions }) => [
+      ...Array.from(definitions.queues.keys(), (queue) => implicitBindingRow(name, queue)),
+      ...definitions.bindings().map((binding) => bindingRow(name, binding)),
+    ]);
+    return sortedBy(rows, "vhost", "source", "destination", "routing_key");
+  }
+
+  async queueDefinitions(vhost?: string): Promise<QueueDefinitionRow[]> {
+    return (await openVhosts(this.broker, vhost)).flatMap(({ definitions }) =>
+      sortedBy(definitions.queues.values(), "name").map((queue) => queueDefinitionRow(definitions, queue)),
+    );
+  }
+
+  /** Adds exact, current counts to rows from `queueDefinitions`. A queue that has gone meanwhile is left out. */
+  async withCounts(rows: readonly QueueDefinitionRow[]): Promise<QueueRow[]> {
+    const statistics = await Promise.all(
+      rows.map((row) => {
+        const { definitions, contents } = this.broker.vhost(row.vhost);
+        const queue = definitions.queues.get(row.name);
+        return queue && contents.statistics(queue);
+      }),
+    );
+    return counted(rows, statistics);
+  }
+
+  async queues(vhost?: string): Promise<QueueRow[]> {
+    const lists = (await openVhosts(this.broker, vhost)).map(async ({ definitions, contents }) => {
+      const queues = sortedBy(definitions.queues.values(), "name");
+      // The rows are built just after the requests have left, while Redis is counting.
+      const [statistics, rows] = await Promise.all([
+        Promise.all(queues.map((queue) => contents.statistics(queue))),
+        setImmediate().then(() => queues.map((queue) => queueDefinitionRow(definitions, queue))),
+      ]);
+      return counted(rows, statistics);
+    });
+    return (await Promise.all(lists)).flat();
+  }
+
+  async queue(vhost: string, name: string): Promise<QueueRow> {
+    const { definitions } = await this.#current(vhost);
+    const queue = definitions.queues.get(name);
+    const [row] = await this.withCounts(queue ? [queueDefinitionRow(definitions, queue)] : []);
+    if (!row) throw definitions.missing("queue", name);
+    return row;
+  }
+
+  async consumers(vhost?: string, queueName?: string): Promise<ConsumerRow[]> {
+    const lists = (await openVhosts(this.broker, vhost)).flatMap(({ name, definitions, contents }) => {
+      const queues = [...definitions.queues.values()].filter((queue) => queue.name === (queueName ?? queue.name));
+      return sortedBy(queues, "name").map(async (queue) =>
+        (await contents.consumers(queue)).map((consumer) => consumerRow(name, queue.name, consumer)),
+      );
+    });
+    return (await Promise.all(lists)).flat();
+  }
+
+  /** Where a message would go, and by which way. Nothing is published. */
+  async trace(vhostName: string, exchange: string, routingKey: string, headers: Arguments = {}): Promise<RouteTrace> {
+    const vhost = await this.broker.vhosts.open(vhostName);
+    const properties = encodeProperties({ headers: tableFromPlain(headers) });
+    const message = { exchange, routingKey, properties, body: Buffer.alloc(0) };
+    const queues = await vhost.route(message);
+    if (exchange === "") {
+      return { queues, bindings: queues.map((queue) => implicitBindingRow(vhostName, queue)), alternates: [] };
+    }
+    const { definitions } = vhost;
+    const all = definitions.bindings();
+    const find = (name: string) => {
+      const definition = definitions.exchanges.get(name);
+      if (!definition) return undefined;
+      const alternate = alternateOf(definition, definitions.policyOfExchange(definition));
+      return { definition, alternate, bindings: all.filter((binding) => binding.source === name) };
+    };
+    const { bindings, alternates } = traceRoute(find, exchange, routingKey, new EncodedMessage(message));
+    return { queues, alternates, bindings: bindings.map((binding) => bindingRow(vhostName, binding)) };
+  }
+
+  /** This and the next two say whether the thing is new. */
+  async declareQueue(row: QueueInput): Promise<boolean> {
+    checkName("queue", row.name);
+    return (await (await this.broker.vhosts.open(row.vhost)).queues.declare(declarationOf(row))).isNew;
+  }
+
+  async declareExchange(row: ExchangeInput): Promise<boolean> {
+    const { exchanges } = await this.broker.vhosts.open(row.vhost);
+    return exchanges.declare({ ...declarationOf(row), type: row.type, internal: row.internal });
+  }
+
+  async bind(row: BindingRow): Promise<boolean> {
+    return (await this.broker.vhosts.open(row.vhost)).bindings.add(bindingOf(row));
+  }
+
+  async unbind(row: BindingRow): Promise<void> {
+    const { bindings, definitions } = await this.broker.vhosts.open(row.vhost);
+    if (await bindings.remove(bindingOf(row))) return;
+    // JSON cannot tell 1.0 from 1, nor a timestamp from a number, so a listed row may not spell its binding exactly.
+    const wanted = JSON.stringify(bindingRow(row.vhost, bindingOf(row)));
+    const listed = definitions.bindings().find((binding) => JSON.stringify(bindingRow(row.vhost, binding)) === wanted);
+    if (listed && (await bindings.remove(listed))) return;
+    const destination = definitions.describe(row.destination_type, row.destination);
+    throw new WarrenError("not_found", `no such binding from exchange '${row.source}' to ${destination}`);
+  }
+
+  /** Returns how many ready messages went with it. */
+  async deleteQueue(
+    vhost: string,
+    name: string,
+    only: { ifUnused?: boolean; ifEmpty?: boolean } = {},
+  ): Promise<number> {
+    const { queues, definitions } = await this.broker.vhosts.open(vhost);
+    const messages = await queues.delete(name, only);
+    if (messages === undefined) throw definitions.missing("queue", name);
+    return messages;
+  }
+
+  async deleteExchange(vhost: string, name: string, only: { ifUnused?: boolean } = {}): Promise<void> {
+    const { exchanges, definitions } = await this.broker.vhosts.open(vhost);
+    if (!(await exchanges.delete(name, only))) throw definitions.missing("exchange", name);
+  }
+
+  async #current(name: string): Promise<Vhost> {
+    const vhost = await this.broker.vhosts.open(name);
+    await vhost.refresh();
+    return vhost;
+  }
+}

@@ -1,0 +1,106 @@
+import { type Broker, VHOSTS, type Vhost, type VhostRecord } from "@warrenmq/core";
+import { checkDefaultQueueType, checkName, checkVhostLimits, splitTags, withoutLimit } from "./checks.js";
+import { removeGrants } from "./permissions.js";
+import { requireVhost } from "./records.js";
+import type { VhostLimits, VhostRow } from "./rows.js";
+
+/** Sections of the system catalog that other packages keep. Each entry names its vhost, and goes with it. */
+const SECTIONS_BY_VHOST: readonly string[] = ["schedules", "bridges"];
+
+/** What is left out stays as it is. */
+export interface VhostChanges {
+  readonly description?: string;
+  readonly tags?: readonly string[];
+  readonly default_queue_type?: string;
+}
+
+/** The named vhost or else all of them, with current definitions. */
+export async function openVhosts(broker: Broker, name: string | undefined): Promise<Vhost[]> {
+  await broker.system.refresh();
+  if (name !== undefined) requireVhost(broker.system, name);
+  const vhosts = (name === undefined ? [...broker.vhosts.records.keys()].sort() : [name]).map((one) =>
+    broker.vhost(one),
+  );
+  await Promise.all(vhosts.map((vhost) => vhost.refresh()));
+  return vhosts;
+}
+
+function rowOf(name: string, { description = "", tags = [], defaultQueueType = "classic" }: VhostRecord): VhostRow {
+  return { name, description, tags, default_queue_type: defaultQueueType };
+}
+
+export class VhostSettings {
+  constructor(private readonly broker: Broker) {}
+
+  async list(): Promise<VhostRow[]> {
+    return (await this.#records()).map(([name, record]) => rowOf(name, record));
+  }
+
+  async get(name: string): Promise<VhostRow> {
+    return rowOf(name, await this.#record(name));
+  }
+
+  /** Says whether the vhost is new. */
+  async put(name: string, { description, tags, default_queue_type: type }: VhostChanges = {}): Promise<boolean> {
+    checkName("vhost", name);
+    const defaultQueueType = type === undefined ? undefined : checkDefaultQueueType(type);
+    return this.broker.vhosts.put(name, { description, tags: tags && splitTags(tags), defaultQueueType });
+  }
+
+  async delete(name: string): Promise<void> {
+    const shutOut = (): Promise<void> =>
+      this.broker.system.update((draft) => {
+        removeGrants(draft, { vhost: name });
+        for (const section of SECTIONS_BY_VHOST) {
+          for (const [key, entry] of draft.entries<{ vhost: string }>(section)) {
+            if (entry.vhost === name) draft.delete(section, key);
+          }
+        }
+      });
+    // Before, so that its clients are closed and an interruption leaves nothing to inherit. After, for latecomers.
+    await shutOut();
+    await this.broker.vhosts.delete(name);
+    await shutOut();
+  }
+
+  async limits(name: string): Promise<VhostLimits> {
+    return (await this.#record(name)).limits ?? {};
+  }
+
+  /** Only the vhosts that have limits. */
+  async listLimits(): Promise<{ vhost: string; value: VhostLimits }[]> {
+    const rows = (await this.#records()).map(([vhost, { limits = {} }]) => ({ vhost, value: limits }));
+    return rows.filter(({ value }) => Object.keys(value).length > 0);
+  }
+
+  /** Keeps the limits that are not named. */
+  setLimits(name: string, limits: unknown): Promise<void> {
+    return this.#changeLimits(name, (current) => ({ ...current, ...checkVhostLimits(limits) }));
+  }
+
+  replaceLimits(name: string, limits: unknown): Promise<void> {
+    return this.#changeLimits(name, () => checkVhostLimits(limits));
+  }
+
+  async clearLimits(name: string, limit?: string): Promise<void> {
+    if (limit !== undefined) checkVhostLimits({ [limit]: 0 });
+    await this.#changeLimits(name, (current) => withoutLimit(current, limit));
+  }
+
+  async #records(): Promise<[string, VhostRecord][]> {
+    await this.broker.system.refresh();
+    return [...this.broker.vhosts.records].sort(([a], [b]) => (a < b ? -1 : 1));
+  }
+
+  async #record(name: string): Promise<VhostRecord> {
+    await this.broker.system.refresh();
+    return requireVhost<VhostRecord>(this.broker.system, name);
+  }
+
+  #changeLimits(name: string, change: (current: VhostLimits) => VhostLimits): Promise<void> {
+    return this.broker.system.update((draft) => {
+      const record = requireVhost<VhostRecord>(draft, name);
+      draft.set(VHOSTS, name, { ...record, limits: change(record.limits ?? {}) });
+    });
+  }
+}

@@ -1,0 +1,148 @@
+import type { Logger } from "@warrenmq/base";
+import type { Backoff } from "./backoff.js";
+import type { Primary } from "./primary.js";
+import { isPassing, replyCode } from "./replies.js";
+import type { Subscriber } from "./subscriber.js";
+import type { Topology } from "./topology.js";
+
+const REFUSED_RETRY_MS = 500;
+
+export interface Listener {
+  /** `message` is a slice of a socket buffer: copy what is kept for long. */
+  onMessage(message: Buffer): void;
+  /** Messages flow from now on. Any sent before were missed. */
+  onListening?(): void;
+  onLost?(): void;
+}
+
+export interface Listening {
+  readonly listening: boolean;
+  /** Resolves at the first success or the first refusal. */
+  readonly ready: Promise<void>;
+  stop(): void;
+}
+
+interface Channel {
+  readonly name: string;
+  /** Each listener, with what resolves its `ready`. */
+  readonly listeners: Map<Listener, () => void>;
+  /** Where it is subscribed. While this is undefined, `subscribe` is at work on it. */
+  home: { primary: Primary; subscriber: Subscriber } | undefined;
+}
+
+/** Keeps each wanted sharded channel subscribed on the primary that serves its slot. */
+export class Channels {
+  private readonly channels = new Map<string, Channel>();
+
+  constructor(
+    private readonly topology: Topology,
+    private readonly backoff: Backoff,
+    private readonly logger: Logger,
+  ) {}
+
+  listen(name: string, listener: Listener): Listening {
+    const known = this.channels.get(name);
+    const channel: Channel = known ?? { name, listeners: new Map(), home: undefined };
+    const ready = new Promise<void>((resolve) => channel.listeners.set(listener, resolve));
+    if (!known) {
+      this.channels.set(name, channel);
+      void this.subscribe(channel);
+    } else if (channel.home) {
+      queueMicrotask(() => {
+        if (channel.home && channel.listeners.has(listener)) this.tell(listener, "onListening");
+        channel.listeners.get(listener)?.();
+      });
+    }
+    return {
+      get listening() {
+        return channel.home !== undefined && channel.listeners.has(listener);
+      },
+      ready,
+      stop: () => this.stop(channel, listener),
+    };
+  }
+
+  deliver(name: Buffer, message: Buffer): void {
+    const channel = this.channels.get(name.toString());
+    if (channel) for (const listener of channel.listeners.keys()) listener.onMessage(message);
+  }
+
+  /** Subscribes again to whichever of its channels `subscriber` no longer holds. */
+  recover(subscriber: Subscriber): void {
+    const held = subscriber.channels();
+    for (const channel of [...this.channels.values()]) {
+      if (channel.home?.subscriber === subscriber && !held.has(channel.name)) this.lose(channel);
+    }
+  }
+
+  /**
+   * Follows slots that have gone to another primary. The old one ends those subscriptions by itself, and would answer
+   * an SUNSUBSCRIBE with MOVED, at the cost of the connection and its other channels.
+   */
+  follow(): void {
+    for (const channel of [...this.channels.values()]) {
+      if (channel.home && channel.home.primary !== this.topology.primaryOf(channel.name)) this.lose(channel);
+    }
+  }
+
+  close(): void {
+    for (const channel of this.channels.values()) {
+      for (const resolveReady of channel.listeners.values()) resolveReady();
+      channel.listeners.clear();
+    }
+    this.channels.clear();
+  }
+
+  private stop(channel: Channel, listener: Listener): void {
+    channel.listeners.get(listener)?.();
+    if (!channel.listeners.delete(listener) || channel.listeners.size > 0 || !channel.home) return;
+    this.channels.delete(channel.name);
+    channel.home.subscriber.unsubscribe(channel.name);
+  }
+
+  private lose(channel: Channel): void {
+    channel.home = undefined;
+    for (const listener of [...channel.listeners.keys()]) this.tell(listener, "onLost");
+    void this.subscribe(channel);
+  }
+
+  private async subscribe(channel: Channel): Promise<void> {
+    let wasRefused = false;
+    for (let failures = 1; channel.listeners.size > 0; failures++) {
+      try {
+        const primary = this.topology.requirePrimaryOf(channel.name);
+        const subscriber = await primary.open(primary.subscriber);
+        await subscriber.subscribe(channel.name);
+        if (channel.listeners.size === 0) {
+          subscriber.unsubscribe(channel.name);
+        } else if (subscriber.holds(channel.name)) {
+          channel.home = { primary, subscriber };
+          for (const [listener, resolveReady] of [...channel.listeners]) {
+            this.tell(listener, "onListening");
+            resolveReady();
+          }
+          return;
+        }
+      } catch (error) {
+        if (replyCode(error) !== "MOVED" || failures > 3) for (const resolve of channel.listeners.values()) resolve();
+        if (isPassing(error)) {
+          this.topology.refresh();
+          await this.backoff.after(failures);
+        } else {
+          if (!wasRefused) this.logger.warn({ err: error }, "Redis refused a subscription; polling until it accepts");
+          wasRefused = true;
+          await this.backoff.sleep(REFUSED_RETRY_MS);
+        }
+      }
+    }
+    this.channels.delete(channel.name);
+  }
+
+  private tell(listener: Listener, event: "onListening" | "onLost"): void {
+    try {
+      listener[event]?.();
+    } catch (error) {
+      this.logger.error({ err: error }, `A listener's ${event} threw`);
+    }
+  }
+}

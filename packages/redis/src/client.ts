@@ -1,0 +1,171 @@
+import { type Logger, silentLogger, WarrenError } from "@warrenmq/base";
+import { type Alarm, Alarms } from "./alarms.js";
+import { Backoff } from "./backoff.js";
+import { Channels, type Listener, type Listening } from "./channels.js";
+import type { Access } from "./connection.js";
+import type { Link } from "./link.js";
+import { type Location, locate } from "./locate.js";
+import type { Durability, Primary } from "./primary.js";
+import { describeNode, type NodeReport } from "./report.js";
+import { Runner, type RunOptions } from "./runner.js";
+import { slotOf } from "./slots.js";
+import { TICK_MS } from "./ticks.js";
+import { Topology } from "./topology.js";
+import { parseRedisUrl } from "./url.js";
+
+export type { Alarm, Durability, Link, Listener, Listening, NodeReport, RunOptions };
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const IDLE_CHECK_MS = 1000;
+const ROOM_PATIENCE_MS = 1000;
+
+export interface RedisClientOptions {
+  /** How long `connect` waits for a Redis that is silent or still starting. Default 10 s. */
+  timeoutMs?: number;
+  logger?: Logger;
+  /** Shown by Redis's CLIENT LIST. */
+  name?: string;
+  /** How long a connection that listens may be silent before it is checked. Default 1 s. */
+  idleCheckMs?: number;
+}
+
+/** One Redis, a Sentinel group or a Cluster, behind one interface that rides out restarts, failovers and slot moves. */
+export class RedisClient {
+  readonly kind: "single" | "sentinel" | "cluster";
+  durability: Durability = { strict: true, minReplicas: undefined };
+  private readonly raised: Alarms;
+  private readonly backoff = new Backoff();
+  private readonly topology: Topology;
+  private readonly runner: Runner;
+  private readonly channels: Channels;
+  private readonly watchdog: NodeJS.Timeout;
+  private isClosed = false;
+
+  private constructor(
+    /** As given, so it may hold a password. */
+    readonly url: string,
+    access: Access,
+    { kind, view, survey, link }: Location,
+    { logger = silentLogger, idleCheckMs = IDLE_CHECK_MS }: RedisClientOptions,
+  ) {
+    this.kind = kind;
+    this.raised = new Alarms(logger);
+    this.topology = new Topology(
+      {
+        kind,
+        access,
+        alarms: this.raised,
+        idleCheckMs,
+        durability: () => this.durability,
+        refreshTopology: () => this.topology.refresh(),
+        onMessage: (channel, message) => this.channels.deliver(channel, message),
+        onChannelsLost: (subscriber) => this.channels.recover(subscriber),
+      },
+      survey,
+      () => this.channels.follow(),
+    );
+    this.runner = new Runner(this.topology, this.backoff);
+    this.channels = new Channels(this.topology, this.backoff, logger);
+    this.topology.adopt(view);
+    if (link) this.topology.primaries[0]?.plain.adopt(link.connection, link);
+    this.watchdog = setInterval(() => {
+      this.topology.tick();
+      this.runner.tick();
+    }, TICK_MS).unref();
+  }
+
+  static async connect(url: string, options: RedisClientOptions = {}): Promise<RedisClient> {
+    const target = parseRedisUrl(url);
+    // Redis refuses a client name with spaces or other than printable ASCII.
+    const clientName = options.name ? `warren:${options.name.replace(/[^!-~]/g, "_")}` : "warren";
+    const access = { target, login: target.login, db: target.db, clientName };
+    const location = await locate(access, options.timeoutMs ?? CONNECT_TIMEOUT_MS);
+    return new RedisClient(url, access, location, options);
+  }
+
+  /** Calls `attempt` on the primary that holds `key`, again after any passing failure, so it must be safe to repeat. */
+  run<T>(key: string, options: RunOptions, attempt: (link: Link) => Promise<T>): Promise<T> {
+    return this.runner.run(key, options, attempt);
+  }
+
+  /** Hears a sharded channel. Whatever is published between `onLost` and `onListening` is missed. */
+  listen(channel: string, listener: Listener): Listening {
+    if (this.isClosed) return { listening: false, ready: Promise.resolve(), stop() {} };
+    return this.channels.listen(channel, listener);
+  }
+
+  /** Whether the primary that holds `key` is below its memory watermark. One that cannot be asked is left to `run`. */
+  hasRoom(key: string, bytes: number): true | Promise<boolean> {
+    const primary = this.topology.primaryOf(key);
+    if (!primary || this.isClosed) return true;
+    // The watchdog keeps the reading of a full node up to date.
+    if (primary.isFull) return Promise.resolve(false);
+    return primary.admit(bytes) || this.measureRoom(primary);
+  }
+
+  /** Groups items by the primary that holds their key, in the order of the slots. */
+  groupByPrimary<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
+    const groups = new Map<Primary | undefined, Item[]>();
+    for (const item of items.toSorted((one, other) => slotOf(keyOf(one)) - slotOf(keyOf(other)))) {
+      const primary = this.topology.primaryOf(keyOf(item));
+      groups.get(primary)?.push(item) ?? groups.set(primary, [item]);
+    }
+    return [...groups.values()];
+  }
+
+  /** Throws "unsafe_redis" if a primary could lose confirmed messages. */
+  async checkDurability(): Promise<void> {
+    if (!this.durability.strict) return;
+    await Promise.all(
+      this.topology.primaries.map(async (primary) => {
+        try {
+          await primary.settings.renew();
+        } catch (error) {
+          if (this.isClosed) throw new WarrenError("closed", "The connection to Redis was closed", { cause: error });
+          // One that is down is checked before the first write that reaches it.
+          return;
+        }
+        primary.assertSafe();
+      }),
+    );
+  }
+
+  async describeNodes(): Promise<NodeReport[]> {
+    await this.topology.refreshed();
+    const isCluster = this.kind === "cluster";
+    return Promise.all(
+      this.topology.primaries.map((primary) => describeNode(primary, this.topology.slotsOf(primary), isCluster)),
+    );
+  }
+
+  alarms(): Alarm[] {
+    return this.raised.list();
+  }
+
+  /** Calls `listener` with all current alarms whenever one is raised or cleared. Returns what stops that. */
+  onAlarms(listener: (alarms: Alarm[]) => void): () => void {
+    return this.raised.subscribe(listener);
+  }
+
+  /** Pending calls reject with "closed". */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    clearInterval(this.watchdog);
+    this.raised.close();
+    this.runner.close();
+    this.channels.close();
+    this.topology.close();
+    this.backoff.close();
+  }
+
+  private measureRoom(primary: Primary): Promise<boolean> {
+    return new Promise((resolve) => {
+      const answer = (): void => {
+        clearTimeout(timer);
+        resolve(!primary.isFull);
+      };
+      const timer = setTimeout(answer, ROOM_PATIENCE_MS);
+      primary.vitals.renew().then(answer, answer);
+    });
+  }
+}

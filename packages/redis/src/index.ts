@@ -1,0 +1,5 @@
+export type { Listening } from "./channels.js";
+export { type Alarm, type Durability, type Link, type NodeReport, RedisClient, type RunOptions } from "./client.js";
+export { defineScript, type Script } from "./script.js";
+export { SLOT_COUNT, slotOf } from "./slots.js";
+export { addressOf, parseRedisUrl, type Target } from "./url.js";

@@ -1,0 +1,202 @@
+import { Broker } from "@warrenmq/core";
+import { type Cluster, eventually, startCluster, startSentinel } from "@warrenmq/testkit";
+import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { vhostCatalogKeys } from "../../core/dist/keys.js";
+import { type Link, RedisClient } from "../dist/client.js";
+import { slotOf } from "../dist/slots.js";
+import { alarmTypes, connect, hear, temporary, write } from "./fixtures.js";
+
+const secured = { tls: true, password: "root", user: { name: "app", password: "secret" } };
+
+/** Writes field after field. `stop` gives the fields that were confirmed. */
+function keepWriting(client, key) {
+  const confirmed = [];
+  let link: Link;
+  let running = true;
+  const done = (async () => {
+    while (running) {
+      link = await write(client, key, confirmed.length);
+      confirmed.push(String(confirmed.length));
+    }
+  })();
+  return {
+    link: () => link,
+    async stop() {
+      running = false;
+      await done;
+      return confirmed;
+    },
+  };
+}
+
+async function expectHeard(redis, channel, events) {
+  await eventually(async () => (await (await redis.primaryOf(channel)).command("SPUBLISH", channel, "after")) > 0);
+  await eventually(() => expect(events.slice(-3)).toEqual(["lost", "listening", "after"]));
+}
+
+async function expectFailover(redis, key, fault, mend = async () => {}) {
+  const client = await connect(redis.url);
+  const { events, handle } = hear(client, key);
+  await handle.ready;
+  const old = await redis.primaryOf(key);
+  const writer = keepWriting(client, key);
+  await eventually(() => writer.link()?.address === old.address);
+  await fault(old);
+  await eventually(() => writer.link().address !== old.address, { timeoutMs: 30_000 });
+  const { address, promotion } = writer.link();
+  expect(promotion).toMatch(/^[\da-f]{40}$/);
+  await mend(old);
+  const confirmed = await writer.stop();
+  const successor = redis.nodes.find((node) => node.address === address);
+  expect(new Set(await successor.command("HKEYS", key))).toEqual(new Set(confirmed));
+  await expectHeard(redis, key, events);
+  await eventually(() => expect(client.alarms()).toEqual([]));
+}
+
+describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, () => {
+  let cluster: Cluster;
+  beforeAll(async () => {
+    cluster = await startCluster({ replicas: 1, ...secured, config: { "cluster-node-timeout": 1000 } });
+  });
+  afterAll(() => cluster.stop());
+
+  test("is found from any node, a replica too", async () => {
+    const client = await connect(cluster.url.replace(cluster.nodes[0].address, cluster.nodes[4].address));
+    expect(client.kind).toBe("cluster");
+    for (const key of ["a", "b", "c", "{a}x", "{}é"]) {
+      expect(slotOf(key)).toBe(await cluster.slotOf(key));
+      expect((await write(client, key, "field")).address).toBe((await cluster.primaryOf(key)).address);
+    }
+    const nodes = await client.describeNodes();
+    expect(nodes.map((node) => node.replicas.map((replica) => replica.inSync))).toEqual([[true], [true], [true]]);
+  });
+
+  test("calls wait out a slot move, and only that slot's listener is disturbed", async () => {
+    const client = await connect(cluster.url);
+    const source = await cluster.primaryOf("a");
+    const target = await cluster.primaryOf("b");
+    const [moved, bystander] = [hear(client, "a"), hear(client, "d")];
+    expect(await cluster.primaryOf("d")).toBe(source);
+    await Promise.all([moved.handle.ready, bystander.handle.ready]);
+    let retries = 0;
+    let waiting: Promise<Link>;
+    await cluster.moveSlot("a", target, async () => {
+      waiting = write(client, "{a}absent", "field", { onRetry: () => retries++ });
+      await eventually(() => retries > 2);
+    });
+    expect((await waiting).address).toBe(target.address);
+    await cluster.settled();
+    await expectHeard(cluster, "a", moved.events);
+    expect(bystander.events).toEqual(["listening"]);
+  });
+
+  test("a message is not called unroutable while a replica may have taken over, with bindings of its own", async () => {
+    const broker = await Broker.open(cluster.url, { role: "tool" });
+    onTestFinished(() => broker.close());
+    const message = { exchange: "amq.topic", routingKey: "k", properties: encodeProperties({}), body: Buffer.alloc(0) };
+    const publish = (timeoutMs) => broker.vhost().publisher({ timeoutMs }).send(message);
+    expect(await publish(10_000)).toBe("unroutable");
+    const { address } = await cluster.primaryOf(vhostCatalogKeys("/").entries);
+    const { replicas } = (await broker.redis.describeNodes()).find((node) => node.address === address);
+    const replica = cluster.nodes.find((node) => node.address === replicas[0].address);
+    replica.pause();
+    const outcome = await publish(300).catch(({ code }) => code);
+    replica.resume();
+    expect(outcome).toBe("unavailable");
+    expect(await publish(10_000)).toBe("unroutable");
+  });
+
+  test("nor is a dead letter dropped then", async () => {
+    const broker = await Broker.open(cluster.url, { role: "server" });
+    onTestFinished(() => broker.close());
+    const vhost = broker.vhost();
+    const catalogNode = await cluster.primaryOf(vhostCatalogKeys("/").entries);
+    const table = tableFromPlain({ "x-message-ttl": 0, "x-dead-letter-exchange": "amq.topic" });
+    let name: string;
+    let outbox: string;
+    do {
+      ({ name } = (await vhost.queues.declare({ arguments: table })).definition);
+      outbox = (await vhost.queues.locate(name)).partition.keys.gate.replace("gate", "outbox");
+    } while ((await cluster.primaryOf(outbox)) === catalogNode);
+    const lettersWaiting = async () => (await cluster.primaryOf(outbox)).command("XLEN", outbox);
+    const { replicas } = (await broker.redis.describeNodes()).find(({ address }) => address === catalogNode.address);
+    const replica = cluster.nodes.find((node) => node.address === replicas[0].address);
+
+    replica.pause();
+    try {
+      const message = { exchange: "", routingKey: name, properties: encodeProperties({}), body: Buffer.alloc(0) };
+      await vhost.publisher().send(message);
+      await eventually(async () => (await catalogNode.info("clients")).blocked_clients !== "0");
+      expect(await lettersWaiting()).toBe(1);
+    } finally {
+      replica.resume();
+    }
+    await eventually(async () => (await lettersWaiting()) === 0);
+  });
+
+  test("a frozen replica holds a confirm back only until it counts as out of sync", async () => {
+    const client = await connect(cluster.url);
+    const { address } = await write(client, "b", "before");
+    const report = async () => (await client.describeNodes()).find((node) => node.address === address).replicas[0];
+    const replicaAddress = (await report()).address;
+    const replica = cluster.nodes.find((node) => node.address === replicaAddress);
+    replica.pause();
+    await expect(write(client, "b", "held", { timeoutMs: 300 })).rejects.toThrow("replicas");
+    await write(client, "b", "alone");
+    expect((await report()).inSync).toBe(false);
+    replica.resume();
+    await cluster.settled();
+  });
+
+  test("a frozen primary is left for its successor, with every confirmed write", async () => {
+    await expectFailover(
+      cluster,
+      "frozen",
+      (old) => old.pause(),
+      (old) => {
+        old.resume();
+        return cluster.settled();
+      },
+    );
+  });
+});
+
+describe("Sentinel", { timeout: 60_000 }, () => {
+  test("follows the failover of a killed primary, with TLS and an ACL user", async () => {
+    const redis = await temporary(startSentinel({ ...secured, downAfterMs: 500 }));
+    await expectFailover(redis, "killed", (old) => old.kill());
+  });
+
+  test("confirms nothing on a primary that was replaced while it still runs", async () => {
+    const redis = await temporary(startSentinel());
+    await expectFailover(redis, "replaced", () => redis.sentinels[0].command("SENTINEL", "FAILOVER", redis.masterName));
+  });
+
+  test("holds confirms and raises an alarm while there is no replica", async () => {
+    const redis = await temporary(startSentinel({ replicas: 1 }));
+    await redis.nodes[1].kill();
+    const client = await connect(redis.url);
+    let isConfirmed = false;
+    const pending = write(client, "key", "held").then(() => {
+      isConfirmed = true;
+    });
+    await eventually(() => expect(alarmTypes(client)).toEqual(["replicas"]));
+    expect(isConfirmed).toBe(false);
+    await redis.nodes[1].restart();
+    await pending;
+    expect(await redis.nodes[1].command("HKEYS", "key")).toEqual(["held"]);
+    await eventually(() => expect(client.alarms()).toEqual([]));
+  });
+
+  test("names a wrong master, login or scheme", async () => {
+    const redis = await temporary(startSentinel({ replicas: 0, password: "root" }));
+    await expect(RedisClient.connect(redis.url.replace("/warren", "/other"))).rejects.toThrow(
+      'no master named "other"',
+    );
+    await expect(RedisClient.connect(redis.url.split("?")[0])).rejects.toThrow("sentinelPassword");
+    await expect(RedisClient.connect(`redis://:root@${redis.sentinels[0].address}`)).rejects.toThrow(
+      "redis+sentinel://",
+    );
+  });
+});
