@@ -7,7 +7,7 @@ import { Bridges, Schedules } from "@warrenmq/bullmq";
 import { Broker, MAX_TIMER_MS } from "@warrenmq/core";
 import { startRedis } from "@warrenmq/testkit";
 import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
-import { Subscription } from "@warrenmq/worker-sdk/internal";
+import { Subscription } from "@warrenmq/worker-sdk/subscription";
 
 const redis = await startRedis();
 // A tool does no upkeep, so the outbox and the chores stay as they are.

@@ -4,7 +4,7 @@ import { Bridges, Schedules } from "@warrenmq/bullmq";
 import { Broker } from "@warrenmq/core";
 import { type Deployment, deployments, eventually } from "@warrenmq/testkit";
 import { decodeProperties, encodeProperties, tableFromPlain, tableToPlain } from "@warrenmq/wire";
-import { Subscription } from "@warrenmq/worker-sdk/internal";
+import { Subscription } from "@warrenmq/worker-sdk/subscription";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 
 const dumps = JSON.parse(readFileSync(new URL("format-1.json", import.meta.url), "utf8"));

@@ -5,7 +5,7 @@ import { reportClients } from "@warrenmq/admin";
 import { Broker } from "@warrenmq/core";
 import { deployments, eventually, freePort, startRedis } from "@warrenmq/testkit";
 import { encodeProperties } from "@warrenmq/wire";
-import { Subscription } from "@warrenmq/worker-sdk/internal";
+import { Subscription } from "@warrenmq/worker-sdk/subscription";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { mqctlFor } from "./mqctl.js";
 

@@ -1,5 +1,5 @@
 import type { Verdict } from "@warrenmq/core";
-import type { Delivery, Subscription } from "@warrenmq/worker-sdk/internal";
+import type { Delivery, Subscription } from "@warrenmq/worker-sdk/subscription";
 import type { ChannelContext } from "./context.js";
 import type { Claimant, SharedCredit } from "./shared-credit.js";
 import { Source } from "./source.js";

@@ -2,7 +2,7 @@ import { tableToJson } from "@warrenmq/admin";
 import { randomToken } from "@warrenmq/base";
 import { REPLY_TO } from "@warrenmq/core";
 import { AmqpError, type Method } from "@warrenmq/wire";
-import { type Ending, type Sink, Subscription } from "@warrenmq/worker-sdk/internal";
+import { type Ending, type Sink, Subscription } from "@warrenmq/worker-sdk/subscription";
 import { Consumer } from "./consumer.js";
 import { readConsumerArguments } from "./consumer-arguments.js";
 import type { ChannelContext } from "./context.js";

@@ -1,6 +1,6 @@
 import { hasCode } from "@warrenmq/base";
 import type { Method } from "@warrenmq/wire";
-import { type Ending, Subscription } from "@warrenmq/worker-sdk/internal";
+import { type Ending, Subscription } from "@warrenmq/worker-sdk/subscription";
 import type { ChannelContext } from "./context.js";
 import { Source, timedOut } from "./source.js";
 import type { Unacked } from "./unacked.js";

@@ -1,4 +1,4 @@
-import type { Subscription } from "@warrenmq/worker-sdk/internal";
+import type { Subscription } from "@warrenmq/worker-sdk/subscription";
 
 /** A consumer that needs acks. */
 export interface Claimant {

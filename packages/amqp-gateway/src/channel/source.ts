@@ -1,6 +1,6 @@
 import { queueTypeOf, type Verdict } from "@warrenmq/core";
 import { AmqpError, editProperties, fromPlain, type Message } from "@warrenmq/wire";
-import type { Delivery, Subscription } from "@warrenmq/worker-sdk/internal";
+import type { Delivery, Subscription } from "@warrenmq/worker-sdk/subscription";
 import type { Holder } from "./unacked.js";
 
 /** What closes a channel that has held a delivery past the consumer timeout. */

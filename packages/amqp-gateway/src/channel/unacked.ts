@@ -1,6 +1,6 @@
 import type { Verdict } from "@warrenmq/core";
 import { AmqpError } from "@warrenmq/wire";
-import type { Delivery } from "@warrenmq/worker-sdk/internal";
+import type { Delivery } from "@warrenmq/worker-sdk/subscription";
 
 /** Whatever took a delivery from its queue: a consumer, or basic.get. */
 export interface Holder {

@@ -1,5 +1,5 @@
 import { describeResource } from "@warrenmq/base";
-import { type Delivery, Subscription } from "@warrenmq/worker-sdk/internal";
+import { type Delivery, Subscription } from "@warrenmq/worker-sdk/subscription";
 import { awaitReplicas, writeSafely } from "../connection.js";
 import { untilAborted } from "../task.js";
 import type { OpenQueue } from "../worker.js";

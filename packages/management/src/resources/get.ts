@@ -1,5 +1,5 @@
 import type { Broker } from "@warrenmq/core";
-import { type Delivery, Subscription } from "@warrenmq/worker-sdk/internal";
+import { type Delivery, Subscription } from "@warrenmq/worker-sdk/subscription";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import type { Routes } from "../http/routes.js";

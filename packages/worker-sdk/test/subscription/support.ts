@@ -1,6 +1,6 @@
 import { randomToken } from "@warrenmq/base";
 import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
-import { Subscription } from "@warrenmq/worker-sdk/internal";
+import { Subscription } from "@warrenmq/worker-sdk/subscription";
 
 export const numberOf = (delivery) => Number.parseInt(delivery.body.toString(), 10);
 export const range = (count, from = 0) => Array.from({ length: count }, (_, index) => from + index);
