@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Random } from "@warrenmq/testkit";
 import { type Cast, describeActor } from "./cast.js";
 import type { Fault, Redis } from "./faults/fault.js";
 import { NETWORK_FAULTS } from "./faults/network.js";
@@ -8,7 +9,6 @@ import { REDIS_FAULTS } from "./faults/redis.js";
 import { WORK_QUEUES } from "./flows.js";
 import type { Episode, Findings } from "./ledger/checker.js";
 import { now } from "./ledger/journal.js";
-import { Random } from "./random.js";
 import { Rig, type RigOptions } from "./rig.js";
 
 export const RESUME_LIMIT_MS = 5000;

@@ -2,7 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type RedisOptions, startCluster, startRedis, startSentinel } from "@warrenmq/testkit";
+import { type RedisOptions, SlowDisk, startCluster, startRedis, startSentinel } from "@warrenmq/testkit";
 import type { Part } from "./actors/part.js";
 import { checkTicks, countJobs, startBullMqTraffic } from "./bullmq.js";
 import { Cast } from "./cast.js";
@@ -12,7 +12,6 @@ import { BRIDGE_QUEUES } from "./flows.js";
 import { check, type Episode, type Evidence, type Findings } from "./ledger/checker.js";
 import { now } from "./ledger/journal.js";
 import { countQueues, declareQueues, withBroker } from "./queues.js";
-import { SlowDisk } from "./slow-disk.js";
 
 /** How long consumers may go without a delivery before what is left counts as stranded. */
 const DRAIN_PATIENCE_MS = 30_000;

@@ -1,6 +1,6 @@
 import { once } from "node:events";
+import { Random } from "@warrenmq/testkit";
 import { Journal } from "../ledger/journal.js";
-import { Random } from "../random.js";
 import { connectAmqp } from "./amqp-client.js";
 import { churn } from "./churner.js";
 import type { Client } from "./client.js";

@@ -1,5 +1,5 @@
+import type { Random } from "@warrenmq/testkit";
 import type { Journal } from "../ledger/journal.js";
-import type { Random } from "../random.js";
 import type { Assignment, Progress } from "./part.js";
 
 /** What each role works with. */

@@ -1,8 +1,6 @@
-import type { Cluster, Deployment, SentinelDeployment } from "@warrenmq/testkit";
+import type { Cluster, Deployment, Random, SentinelDeployment, SlowDisk } from "@warrenmq/testkit";
 import type { Cast } from "../cast.js";
 import type { Episode } from "../ledger/checker.js";
-import type { Random } from "../random.js";
-import type { SlowDisk } from "../slow-disk.js";
 
 export type Redis =
   ({ kind: "single" } & Deployment) | ({ kind: "sentinel" } & SentinelDeployment) | ({ kind: "cluster" } & Cluster);

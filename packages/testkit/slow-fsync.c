@@ -1,4 +1,4 @@
-// Preloaded into Redis: while the file named by SLOW_FSYNC_FILE exists, each fsync waits the milliseconds written in it.
+// Preloaded into a server: while the file named by SLOW_FSYNC_FILE exists, each fsync waits the milliseconds written in it.
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
