@@ -2,12 +2,12 @@ import type { Logger } from "@warrenmq/base";
 import type { Backoff } from "./backoff.js";
 import type { Primary } from "./primary.js";
 import { isPassing, replyCode } from "./replies.js";
+import type { SlotMap } from "./slot-map.js";
 import type { Subscriber } from "./subscriber.js";
-import type { Topology } from "./topology.js";
 
 const REFUSED_RETRY_MS = 500;
 
-export interface Listener {
+export interface ChannelListener {
   /** `message` is a slice of a socket buffer: copy what is kept for long. */
   onMessage(message: Buffer): void;
   /** Messages flow from now on. Any sent before were missed. */
@@ -25,7 +25,7 @@ export interface Listening {
 interface Channel {
   readonly name: string;
   /** Each listener, with what resolves its `ready`. */
-  readonly listeners: Map<Listener, () => void>;
+  readonly listeners: Map<ChannelListener, () => void>;
   /** Where it is subscribed. While this is undefined, `subscribe` is at work on it. */
   home: { primary: Primary; subscriber: Subscriber } | undefined;
 }
@@ -35,12 +35,12 @@ export class Channels {
   private readonly channels = new Map<string, Channel>();
 
   constructor(
-    private readonly topology: Topology,
+    private readonly slotMap: SlotMap,
     private readonly backoff: Backoff,
     private readonly logger: Logger,
   ) {}
 
-  listen(name: string, listener: Listener): Listening {
+  listen(name: string, listener: ChannelListener): Listening {
     const known = this.channels.get(name);
     const channel: Channel = known ?? { name, listeners: new Map(), home: undefined };
     const ready = new Promise<void>((resolve) => channel.listeners.set(listener, resolve));
@@ -81,7 +81,7 @@ export class Channels {
    */
   follow(): void {
     for (const channel of [...this.channels.values()]) {
-      if (channel.home && channel.home.primary !== this.topology.primaryOf(channel.name)) this.lose(channel);
+      if (channel.home && channel.home.primary !== this.slotMap.primaryOf(channel.name)) this.lose(channel);
     }
   }
 
@@ -93,7 +93,7 @@ export class Channels {
     this.channels.clear();
   }
 
-  private stop(channel: Channel, listener: Listener): void {
+  private stop(channel: Channel, listener: ChannelListener): void {
     channel.listeners.get(listener)?.();
     if (!channel.listeners.delete(listener) || channel.listeners.size > 0 || !channel.home) return;
     this.channels.delete(channel.name);
@@ -110,7 +110,7 @@ export class Channels {
     let wasRefused = false;
     for (let failures = 1; channel.listeners.size > 0; failures++) {
       try {
-        const primary = this.topology.requirePrimaryOf(channel.name);
+        const primary = this.slotMap.requirePrimaryOf(channel.name);
         const subscriber = await primary.open(primary.subscriber);
         await subscriber.subscribe(channel.name);
         if (channel.listeners.size === 0) {
@@ -126,7 +126,7 @@ export class Channels {
       } catch (error) {
         if (replyCode(error) !== "MOVED" || failures > 3) for (const resolve of channel.listeners.values()) resolve();
         if (isPassing(error)) {
-          this.topology.refresh();
+          this.slotMap.refresh();
           await this.backoff.after(failures);
         } else {
           if (!wasRefused) this.logger.warn({ err: error }, "Redis refused a subscription; polling until it accepts");
@@ -138,7 +138,7 @@ export class Channels {
     this.channels.delete(channel.name);
   }
 
-  private tell(listener: Listener, event: "onListening" | "onLost"): void {
+  private tell(listener: ChannelListener, event: "onListening" | "onLost"): void {
     try {
       listener[event]?.();
     } catch (error) {

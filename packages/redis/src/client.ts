@@ -1,19 +1,19 @@
 import { type Logger, silentLogger, WarrenError } from "@warrenmq/base";
 import { type Alarm, Alarms } from "./alarms.js";
 import { Backoff } from "./backoff.js";
-import { Channels, type Listener, type Listening } from "./channels.js";
-import type { Access } from "./connection.js";
+import { type ChannelListener, Channels, type Listening } from "./channels.js";
 import type { Link } from "./link.js";
 import { type Location, locate } from "./locate.js";
+import type { Access } from "./node-connection.js";
 import type { Durability, Primary } from "./primary.js";
 import { describeNode, type NodeReport } from "./report.js";
-import { Runner, type RunOptions } from "./runner.js";
+import { Retrier, type RunOptions } from "./retrier.js";
+import { SlotMap } from "./slot-map.js";
 import { slotOf } from "./slots.js";
 import { TICK_MS } from "./ticks.js";
-import { Topology } from "./topology.js";
 import { parseRedisUrl } from "./url.js";
 
-export type { Alarm, Durability, Link, Listener, Listening, NodeReport, RunOptions };
+export type { Alarm, ChannelListener, Durability, Link, Listening, NodeReport, RunOptions };
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const IDLE_CHECK_MS = 1000;
@@ -35,8 +35,8 @@ export class RedisClient {
   durability: Durability = { strict: true, minReplicas: undefined };
   private readonly raised: Alarms;
   private readonly backoff = new Backoff();
-  private readonly topology: Topology;
-  private readonly runner: Runner;
+  private readonly slotMap: SlotMap;
+  private readonly retrier: Retrier;
   private readonly channels: Channels;
   private readonly watchdog: NodeJS.Timeout;
   private isClosed = false;
@@ -45,32 +45,32 @@ export class RedisClient {
     /** As given, so it may hold a password. */
     readonly url: string,
     access: Access,
-    { kind, view, survey, link }: Location,
+    { kind, view, discovery, link }: Location,
     { logger = silentLogger, idleCheckMs = IDLE_CHECK_MS }: RedisClientOptions,
   ) {
     this.kind = kind;
     this.raised = new Alarms(logger);
-    this.topology = new Topology(
+    this.slotMap = new SlotMap(
       {
         kind,
         access,
         alarms: this.raised,
         idleCheckMs,
         durability: () => this.durability,
-        refreshTopology: () => this.topology.refresh(),
+        refreshSlotMap: () => this.slotMap.refresh(),
         onMessage: (channel, message) => this.channels.deliver(channel, message),
         onChannelsLost: (subscriber) => this.channels.recover(subscriber),
       },
-      survey,
+      discovery,
       () => this.channels.follow(),
     );
-    this.runner = new Runner(this.topology, this.backoff);
-    this.channels = new Channels(this.topology, this.backoff, logger);
-    this.topology.adopt(view);
-    if (link) this.topology.primaries[0]?.plain.adopt(link.connection, link);
+    this.retrier = new Retrier(this.slotMap, this.backoff);
+    this.channels = new Channels(this.slotMap, this.backoff, logger);
+    this.slotMap.adopt(view);
+    if (link) this.slotMap.primaries[0]?.plain.adopt(link.connection, link);
     this.watchdog = setInterval(() => {
-      this.topology.tick();
-      this.runner.tick();
+      this.slotMap.tick();
+      this.retrier.tick();
     }, TICK_MS).unref();
   }
 
@@ -85,18 +85,18 @@ export class RedisClient {
 
   /** Calls `attempt` on the primary that holds `key`, again after any passing failure, so it must be safe to repeat. */
   run<T>(key: string, options: RunOptions, attempt: (link: Link) => Promise<T>): Promise<T> {
-    return this.runner.run(key, options, attempt);
+    return this.retrier.run(key, options, attempt);
   }
 
   /** Hears a sharded channel. Whatever is published between `onLost` and `onListening` is missed. */
-  listen(channel: string, listener: Listener): Listening {
+  listen(channel: string, listener: ChannelListener): Listening {
     if (this.isClosed) return { listening: false, ready: Promise.resolve(), stop() {} };
     return this.channels.listen(channel, listener);
   }
 
   /** Whether the primary that holds `key` is below its memory watermark. One that cannot be asked is left to `run`. */
   hasRoom(key: string, bytes: number): true | Promise<boolean> {
-    const primary = this.topology.primaryOf(key);
+    const primary = this.slotMap.primaryOf(key);
     if (!primary || this.isClosed) return true;
     // The watchdog keeps the reading of a full node up to date.
     if (primary.isFull) return Promise.resolve(false);
@@ -107,7 +107,7 @@ export class RedisClient {
   groupByPrimary<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
     const groups = new Map<Primary | undefined, Item[]>();
     for (const item of items.toSorted((one, other) => slotOf(keyOf(one)) - slotOf(keyOf(other)))) {
-      const primary = this.topology.primaryOf(keyOf(item));
+      const primary = this.slotMap.primaryOf(keyOf(item));
       groups.get(primary)?.push(item) ?? groups.set(primary, [item]);
     }
     return [...groups.values()];
@@ -117,7 +117,7 @@ export class RedisClient {
   async checkDurability(): Promise<void> {
     if (!this.durability.strict) return;
     await Promise.all(
-      this.topology.primaries.map(async (primary) => {
+      this.slotMap.primaries.map(async (primary) => {
         try {
           await primary.settings.renew();
         } catch (error) {
@@ -131,10 +131,10 @@ export class RedisClient {
   }
 
   async describeNodes(): Promise<NodeReport[]> {
-    await this.topology.refreshed();
+    await this.slotMap.refreshed();
     const isCluster = this.kind === "cluster";
     return Promise.all(
-      this.topology.primaries.map((primary) => describeNode(primary, this.topology.slotsOf(primary), isCluster)),
+      this.slotMap.primaries.map((primary) => describeNode(primary, this.slotMap.slotsOf(primary), isCluster)),
     );
   }
 
@@ -152,9 +152,9 @@ export class RedisClient {
     this.isClosed = true;
     clearInterval(this.watchdog);
     this.raised.close();
-    this.runner.close();
+    this.retrier.close();
     this.channels.close();
-    this.topology.close();
+    this.slotMap.close();
     this.backoff.close();
   }
 
@@ -165,7 +165,7 @@ export class RedisClient {
         resolve(!primary.isFull);
       };
       const timer = setTimeout(answer, ROOM_PATIENCE_MS);
-      primary.vitals.renew().then(answer, answer);
+      primary.info.renew().then(answer, answer);
     });
   }
 }

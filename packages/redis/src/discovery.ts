@@ -1,63 +1,91 @@
-import type { Connection } from "./connection.js";
-import { parseInfo, parsePairs } from "./replies.js";
-import { SLOT_COUNT } from "./slots.js";
-import type { Endpoint } from "./url.js";
+import type { Access, NodeConnection } from "./node-connection.js";
+import { Reconnector } from "./reconnector.js";
+import { LinkError } from "./replies.js";
+import { ticksIn } from "./ticks.js";
+import { addressOf, type Endpoint } from "./url.js";
+import type { View, ViewQuery } from "./views.js";
 
-/** One node's opinion of who serves what. */
-export interface View {
-  /** Rises with each failover, so a node that has missed one shows a lower number. */
-  readonly epoch: number;
-  /** False if the node knows that something is amiss, as one that is cut off does. */
-  readonly isHealthy: boolean;
-  readonly ranges: readonly { readonly first: number; readonly last: number; readonly primary: Endpoint }[];
-  /** Others that can be asked. */
-  readonly peers: readonly Endpoint[];
-}
+const NODES_ASKED = 3;
+const IDLE_TICKS = ticksIn(5000);
 
-/** Asks one node, a Cluster member or a Sentinel, for its view. */
-export type Discovery = (connection: Connection, asked: Endpoint) => Promise<View>;
+/** Asks several nodes at once who the primaries are, so that a dead or frozen one delays nothing. */
+export class Discovery {
+  private peers: readonly Endpoint[] = [];
+  private epoch = 0;
+  private turn = Math.floor(Math.random() * 1000);
+  private readonly reconnectors = new Map<string, Reconnector<NodeConnection>>();
+  private isClosed = false;
 
-export function viewOfOne(primary: Endpoint): View {
-  return { epoch: 0, isHealthy: true, ranges: [{ first: 0, last: SLOT_COUNT - 1, primary }], peers: [] };
-}
+  constructor(
+    private readonly access: Access,
+    private readonly query: ViewQuery,
+  ) {}
 
-type SlotsNode = [host: Buffer | null, port: number];
-type SlotsRow = [first: number, last: number, primary: SlotsNode, ...replicas: SlotsNode[]];
-
-export const discoverCluster: Discovery = async (connection, asked) => {
-  const [state, slots] = await Promise.all([
-    connection.call("CLUSTER", ["INFO"]),
-    connection.call("CLUSTER", ["SLOTS"]),
-  ]);
-  const info = parseInfo(state);
-  const rows = slots as SlotsRow[];
-  // No host means "where you reached me".
-  const endpointOf = ([host, port]: SlotsNode): Endpoint => ({ host: host?.toString() || asked.host, port });
-  return {
-    epoch: Number(info.cluster_current_epoch),
-    isHealthy: info.cluster_state === "ok",
-    ranges: rows.map(([first, last, primary]) => ({ first, last, primary: endpointOf(primary) })),
-    peers: rows.flatMap(([, , ...nodes]) => nodes.map(endpointOf)),
-  };
-};
-
-export function discoverSentinel(masterName: string): Discovery {
-  return async (connection) => {
-    const ask = (subcommand: string): Promise<unknown> => connection.call("SENTINEL", [subcommand, masterName]);
-    // During a failover only GET-MASTER-ADDR-BY-NAME names the promoted replica.
-    const [master, address, others] = await Promise.all([
-      ask("MASTER"),
-      ask("GET-MASTER-ADDR-BY-NAME"),
-      ask("SENTINELS"),
-    ]).catch((error: Error) => {
-      if (!error.message.includes("No such master")) throw error;
-      throw connection.drop(`is a Sentinel that monitors no master named "${masterName}"`, true);
+  /** The first view that is healthy and not out of date. Failing that, the newest one to come within `patienceMs`. */
+  ask(patienceMs: number, nodes: readonly Endpoint[] = this.nextNodes()): Promise<View> {
+    return new Promise((resolve, reject) => {
+      let best: View | undefined;
+      let failure: unknown;
+      let unanswered = nodes.length;
+      let isOver = false;
+      const finish = (): void => {
+        if (isOver) return;
+        isOver = true;
+        clearTimeout(timer);
+        if (!best) {
+          reject(failure ?? new LinkError(`Redis at ${nodes.map(addressOf).join(", ")} does not answer`));
+          return;
+        }
+        this.epoch = best.epoch;
+        if (best.peers.length > 0) this.peers = best.peers;
+        resolve(best);
+      };
+      const timer = setTimeout(finish, patienceMs);
+      for (const node of nodes) {
+        this.askOne(node)
+          .then((view) => {
+            const isGood = view.isHealthy && view.epoch >= this.epoch;
+            if (isGood || !best || view.epoch > best.epoch) best = view;
+            if (isGood) finish();
+          })
+          .catch((error: unknown) => {
+            if (!(failure instanceof LinkError && failure.refused)) failure = error;
+          })
+          .finally(() => --unanswered === 0 && finish());
+      }
     });
-    const [host, port] = address as Buffer[];
-    return {
-      ...viewOfOne({ host: String(host), port: Number(String(port)) }),
-      epoch: Number(parsePairs(master)["config-epoch"]),
-      peers: (others as unknown[]).map(parsePairs).map((peer) => ({ host: String(peer.ip), port: Number(peer.port) })),
-    };
-  };
+  }
+
+  tick(): void {
+    for (const [address, reconnector] of this.reconnectors) {
+      reconnector.tick();
+      if (reconnector.connection && (reconnector.connection.isBusy || reconnector.connection.silentTicks < IDLE_TICKS))
+        continue;
+      reconnector.close("is no longer asked");
+      this.reconnectors.delete(address);
+    }
+  }
+
+  close(): void {
+    this.isClosed = true;
+    for (const reconnector of this.reconnectors.values()) reconnector.close("is no longer asked");
+    this.reconnectors.clear();
+  }
+
+  private nextNodes(): Endpoint[] {
+    // The URL's own hosts stay candidates: their names may resolve to new nodes when all the known ones are gone.
+    const known = new Map([...this.access.target.seeds, ...this.peers].map((node) => [addressOf(node), node]));
+    const nodes = [...known.values()];
+    const count = Math.min(NODES_ASKED, nodes.length);
+    return Array.from({ length: count }, () => nodes[this.turn++ % nodes.length] as Endpoint);
+  }
+
+  private async askOne(node: Endpoint): Promise<View> {
+    const address = addressOf(node);
+    if (this.isClosed) throw new LinkError(`Redis at ${address} is no longer asked`);
+    const reconnector =
+      this.reconnectors.get(address) ?? new Reconnector(node, this.access, async (connection) => connection);
+    this.reconnectors.set(address, reconnector);
+    return this.query(await reconnector.open(), node);
+  }
 }

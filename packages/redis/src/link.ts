@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Connection } from "./connection.js";
+import type { NodeConnection } from "./node-connection.js";
 import { type Fields, parseInfo, replyCode } from "./replies.js";
 import { type Argument, Request } from "./request.js";
 import type { Script } from "./script.js";
@@ -18,7 +18,7 @@ export interface Link {
 }
 
 /** Reads who is at the other end, and refuses a server that is too old. */
-export async function identify(connection: Connection): Promise<Fields> {
+export async function identify(connection: NodeConnection): Promise<Fields> {
   // Before 7.0, INFO takes one section only.
   const replies = await Promise.all(["server", "replication"].map((section) => connection.call("INFO", [section])));
   const info = parseInfo(replies.join(""));
@@ -43,7 +43,7 @@ export class PrimaryLink implements Link {
   private readonly loading = new Map<Script, Promise<unknown>>();
 
   constructor(
-    readonly connection: Connection,
+    readonly connection: NodeConnection,
     info: Fields,
   ) {
     this.address = connection.address;
@@ -51,7 +51,7 @@ export class PrimaryLink implements Link {
     this.promotion = promotionOf(info);
   }
 
-  static async open(connection: Connection): Promise<PrimaryLink> {
+  static async open(connection: NodeConnection): Promise<PrimaryLink> {
     const info = await identify(connection);
     if (info.role !== "master") throw connection.drop(`is a replica of ${info.master_host}:${info.master_port}`);
     return new PrimaryLink(connection, info);
@@ -81,7 +81,7 @@ export class PrimaryLink implements Link {
   }
 
   /** Ends the link if INFO shows that the node has been a replica since the handshake: it may have shed our writes. */
-  checkTenure(info: Fields): void {
+  checkStillPrimary(info: Fields): void {
     const promotion = promotionOf(info);
     if (info.role !== "master" || (promotion !== "" && promotion !== this.promotion)) {
       throw this.connection.drop("was replaced as the primary");

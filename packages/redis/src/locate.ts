@@ -1,27 +1,27 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { WarrenError } from "@warrenmq/base";
-import { type Access, Connection } from "./connection.js";
-import { discoverCluster, discoverSentinel, type View, viewOfOne } from "./discovery.js";
+import { Discovery } from "./discovery.js";
 import { identify, PrimaryLink } from "./link.js";
-import type { Surroundings } from "./primary.js";
+import { type Access, NodeConnection } from "./node-connection.js";
+import type { PrimaryContext } from "./primary.js";
 import { type Fields, isPassing, LinkError } from "./replies.js";
-import { Survey } from "./survey.js";
 import type { Endpoint } from "./url.js";
+import { askClusterNode, askSentinel, type View, viewOfOne } from "./views.js";
 
 const RETRY_MS = 100;
 const GREETED = "has been greeted";
 
 export interface Location {
-  readonly kind: Surroundings["kind"];
+  readonly kind: PrimaryContext["kind"];
   readonly view: View;
-  readonly survey: Survey | undefined;
+  readonly discovery: Discovery | undefined;
   /** The connection that was greeted, where that is known to be the one primary's. */
   readonly link?: PrimaryLink;
 }
 
 interface Greeting {
   readonly endpoint: Endpoint;
-  readonly connection: Connection;
+  readonly connection: NodeConnection;
   readonly info: Fields;
 }
 
@@ -29,7 +29,7 @@ interface Greeting {
 export async function locate(access: Access, timeoutMs: number): Promise<Location> {
   const deadline = performance.now() + timeoutMs;
   const { seeds, sentinel } = access.target;
-  let survey: Survey | undefined;
+  let discovery: Discovery | undefined;
   const remainingMs = (): number => Math.min(Math.max(deadline - performance.now(), RETRY_MS), 2 ** 31 - 1);
   const pauseAfter = async (error: unknown): Promise<void> => {
     if (!isPassing(error) || (error instanceof LinkError && error.refused) || performance.now() > deadline) throw error;
@@ -38,14 +38,14 @@ export async function locate(access: Access, timeoutMs: number): Promise<Locatio
 
   try {
     if (sentinel) {
-      survey = new Survey({ ...access, login: sentinel.login, db: 0 }, discoverSentinel(sentinel.masterName));
+      discovery = new Discovery({ ...access, login: sentinel.login, db: 0 }, askSentinel(sentinel.masterName));
       for (;;) {
-        const view = await survey.ask(remainingMs(), seeds).catch(explainSentinelLogin);
+        const view = await discovery.ask(remainingMs(), seeds).catch(explainSentinelLogin);
         const primaries = view.ranges.map((range) => range.primary);
         try {
           const { connection } = await greet(primaries, access, Math.min(remainingMs(), 2000));
           connection.drop(GREETED);
-          return { kind: "sentinel", view, survey };
+          return { kind: "sentinel", view, discovery };
         } catch (error) {
           await pauseAfter(error);
         }
@@ -55,7 +55,7 @@ export async function locate(access: Access, timeoutMs: number): Promise<Locatio
     const { endpoint, connection, info } = await greet(seeds, access, remainingMs());
     const mode = info.redis_mode ?? info.server_mode;
     if (mode !== "cluster" && info.role === "master" && seeds.length === 1) {
-      return { kind: "single", view: viewOfOne(endpoint), survey, link: new PrimaryLink(connection, info) };
+      return { kind: "single", view: viewOfOne(endpoint), discovery, link: new PrimaryLink(connection, info) };
     }
     connection.drop(GREETED);
     const { address } = connection;
@@ -66,18 +66,18 @@ export async function locate(access: Access, timeoutMs: number): Promise<Locatio
       if (seeds.length > 1) throw new LinkError(`Redis at ${address} is not in a Cluster, so the URL takes one host`);
       throw new LinkError(`Redis at ${address} is a replica: use its primary, ${info.master_host}:${info.master_port}`);
     }
-    survey = new Survey(access, discoverCluster);
+    discovery = new Discovery(access, askClusterNode);
     for (;;) {
       try {
-        const view = await survey.ask(remainingMs(), [endpoint]);
-        if (view.ranges.length > 0) return { kind: "cluster", view, survey };
+        const view = await discovery.ask(remainingMs(), [endpoint]);
+        if (view.ranges.length > 0) return { kind: "cluster", view, discovery };
         throw new LinkError(`Redis at ${address} is in a Cluster that has no slots assigned`);
       } catch (error) {
         await pauseAfter(error);
       }
     }
   } catch (error) {
-    survey?.close();
+    discovery?.close();
     throw new WarrenError("unavailable", (error as Error).message, { cause: error });
   }
 }
@@ -90,7 +90,7 @@ function explainSentinelLogin(error: Error): never {
 
 /** Logs in to the first of `endpoints` to answer, and reads who it is. That connection is the caller's to end. */
 async function greet(endpoints: readonly Endpoint[], access: Access, timeoutMs: number): Promise<Greeting> {
-  const attempts = endpoints.map((endpoint) => ({ endpoint, connection: new Connection(endpoint, access) }));
+  const attempts = endpoints.map((endpoint) => ({ endpoint, connection: new NodeConnection(endpoint, access) }));
   let first: Greeting | undefined;
   const dropOthers = (): void => {
     const hint = access.target.tls ? "" : " (if it expects TLS, use rediss://)";

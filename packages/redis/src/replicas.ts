@@ -1,5 +1,5 @@
 import type { Fields } from "./replies.js";
-import type { Settings } from "./settings.js";
+import type { NodeSettings } from "./settings.js";
 
 const DEFAULT_NODE_TIMEOUT_MS = 15_000;
 
@@ -15,7 +15,7 @@ export interface ReplicaReport {
  * How long a silent replica is still waited for. In a Cluster that outlasts the node timeout, after which a primary
  * that is itself the one cut off stops taking writes.
  */
-export function maxLagMs(isCluster: boolean, settings: Settings | undefined): number {
+export function maxLagMs(isCluster: boolean, settings: NodeSettings | undefined): number {
   return isCluster ? Number(settings?.values["cluster-node-timeout"] ?? DEFAULT_NODE_TIMEOUT_MS) + 2000 : 5000;
 }
 

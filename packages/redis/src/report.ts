@@ -2,7 +2,7 @@ import { memoryOf } from "./memory.js";
 import type { Primary } from "./primary.js";
 import { maxLagMs, type ReplicaReport, replicasOf } from "./replicas.js";
 import { type Fields, parseInfo } from "./replies.js";
-import { readSettings, type Settings } from "./settings.js";
+import { type NodeSettings, readSettings } from "./settings.js";
 
 /** The state of one primary, for status pages and `doctor`. */
 export interface NodeReport {
@@ -38,7 +38,7 @@ export async function describeNode(
   isCluster: boolean,
 ): Promise<NodeReport> {
   let info: Fields = {};
-  let settings: Settings = { values: {}, unsafeReasons: [] };
+  let settings: NodeSettings = { values: {}, unsafeReasons: [] };
   let error: string | undefined;
   try {
     const { connection } = await primary.open(primary.plain);

@@ -1,5 +1,5 @@
 import { WarrenError } from "@warrenmq/base";
-import type { Connection } from "./connection.js";
+import type { NodeConnection } from "./node-connection.js";
 import { type Fields, isPassing, parsePairs } from "./replies.js";
 
 const NAMES = [
@@ -12,14 +12,14 @@ const NAMES = [
 ];
 
 /** The part of a node's configuration that bears on durability. */
-export interface Settings {
+export interface NodeSettings {
   /** Empty if Redis will not show them. */
   readonly values: Fields;
   /** Why this node could lose a confirmed message. Empty if it is safe. */
   readonly unsafeReasons: readonly string[];
 }
 
-export async function readSettings(connection: Connection): Promise<Settings> {
+export async function readSettings(connection: NodeConnection): Promise<NodeSettings> {
   let values: Fields;
   try {
     values = parsePairs(await connection.call("CONFIG", ["GET", ...NAMES]));
@@ -40,7 +40,7 @@ export async function readSettings(connection: Connection): Promise<Settings> {
   return { values, unsafeReasons };
 }
 
-export function unsafeRedis(address: string, { unsafeReasons }: Settings): WarrenError {
+export function unsafeRedis(address: string, { unsafeReasons }: NodeSettings): WarrenError {
   return new WarrenError(
     "unsafe_redis",
     `Redis at ${address} could lose confirmed messages: ${unsafeReasons.join("; ")}. ` +

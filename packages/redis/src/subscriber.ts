@@ -1,8 +1,8 @@
-import type { Connection } from "./connection.js";
+import type { NodeConnection } from "./node-connection.js";
 import { parsePairs } from "./replies.js";
 import { ticksIn } from "./ticks.js";
 
-interface Audience {
+interface SubscriberContext {
   /** How long the connection may be silent before it is checked. */
   readonly idleCheckMs: number;
   onMessage(channel: Buffer, message: Buffer): void;
@@ -13,17 +13,17 @@ interface Audience {
 /** The connection on which one primary's sharded channels are heard. */
 export class Subscriber {
   private constructor(
-    private readonly connection: Connection,
-    private readonly audience: Audience,
+    private readonly connection: NodeConnection,
+    private readonly context: SubscriberContext,
   ) {
-    connection.client.on("smessageBuffer", audience.onMessage);
+    connection.client.on("smessageBuffer", context.onMessage);
     // ioredis's word for Redis ending a subscription because its slot has moved.
-    connection.client.on("moved", () => audience.onChannelsLost(this));
+    connection.client.on("moved", () => context.onChannelsLost(this));
   }
 
-  static async open(connection: Connection, audience: Audience): Promise<Subscriber> {
+  static async open(connection: NodeConnection, context: SubscriberContext): Promise<Subscriber> {
     await checkRole(connection);
-    return new Subscriber(connection, audience);
+    return new Subscriber(connection, context);
   }
 
   /** The channels that Redis has confirmed and not taken back. */
@@ -43,7 +43,7 @@ export class Subscriber {
   unsubscribe(channel: string): void {
     // ioredis may take Redis's notice about another channel for this reply, and report no move.
     this.connection.call("sunsubscribe", [channel]).then(
-      () => this.audience.onChannelsLost(this),
+      () => this.context.onChannelsLost(this),
       () => this.connection.drop("refused to end a subscription"),
     );
   }
@@ -51,12 +51,12 @@ export class Subscriber {
   /** Gives the watchdog something to wait for on an idle connection. */
   tick(): void {
     const { connection } = this;
-    if (connection.silentTicks < ticksIn(this.audience.idleCheckMs) || connection.isBusy) return;
+    if (connection.silentTicks < ticksIn(this.context.idleCheckMs) || connection.isBusy) return;
     checkRole(connection).catch(() => connection.drop("failed a liveness check"));
   }
 }
 
 /** HELLO serves as a PING that also shows a demotion, after which we would hear nothing or hear it second-hand. */
-async function checkRole(connection: Connection): Promise<void> {
+async function checkRole(connection: NodeConnection): Promise<void> {
   if (parsePairs(await connection.call("HELLO", [])).role !== "master") throw connection.drop("is a replica");
 }

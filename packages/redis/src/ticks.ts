@@ -1,4 +1,4 @@
-/** The period of the store's one timer, the watchdog. */
+/** The period of the client's one timer, the watchdog. */
 export const TICK_MS = 200;
 
 export function ticksIn(milliseconds: number): number {

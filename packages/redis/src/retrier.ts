@@ -4,7 +4,7 @@ import type { Link } from "./link.js";
 import { describeFullMemory } from "./memory.js";
 import type { Primary } from "./primary.js";
 import { isPassing, LinkError, replyCode } from "./replies.js";
-import type { Topology } from "./topology.js";
+import type { SlotMap } from "./slot-map.js";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -31,12 +31,12 @@ interface Call {
 }
 
 /** Repeats attempts until one succeeds or the deadline passes. The watchdog keeps deadlines, so calls need no timer. */
-export class Runner {
+export class Retrier {
   private readonly calls = new Set<Call>();
   private isClosed = false;
 
   constructor(
-    private readonly topology: Topology,
+    private readonly slotMap: SlotMap,
     private readonly backoff: Backoff,
   ) {}
 
@@ -78,14 +78,14 @@ export class Runner {
   ): Promise<void> {
     for (let failures = 1; !call.isOver; failures++) {
       try {
-        const primary = this.topology.requirePrimaryOf(key);
+        const primary = this.slotMap.requirePrimaryOf(key);
         call.primary = primary;
-        const line = options.durable ? primary.durable : primary.plain;
-        const link = line.current ?? (await primary.open(line));
+        const reconnector = options.durable ? primary.durable : primary.plain;
+        const link = reconnector.current ?? (await primary.open(reconnector));
         const isReplicated = options.durable && primary.waitsForReplicas;
         if (isReplicated) {
           // Asked now, the answer is there by the time the attempt returns.
-          primary.vitals.isFresh();
+          primary.info.isFresh();
           if (!primary.settings.isFresh()) await primary.settings.renew();
           if (!options.unchecked) primary.assertSafe();
         }
@@ -105,7 +105,7 @@ export class Runner {
         this.noteFailure(call, error);
       }
       options.onRetry?.();
-      this.topology.refresh();
+      this.slotMap.refresh();
       await this.backoff.after(failures);
       if (performance.now() >= call.deadline) throw overdue(call);
     }

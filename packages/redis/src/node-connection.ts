@@ -17,7 +17,7 @@ export interface Access {
 }
 
 /** One socket to one node. It never reconnects, queues or resends: when it ends, its calls fail with a LinkError. */
-export class Connection {
+export class NodeConnection {
   readonly address: string;
   readonly client: Redis;
   /** Resolves once logged in. */

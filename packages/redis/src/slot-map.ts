@@ -1,18 +1,18 @@
-import type { View } from "./discovery.js";
-import { Primary, type Surroundings } from "./primary.js";
+import type { Discovery } from "./discovery.js";
+import { Primary, type PrimaryContext } from "./primary.js";
 import { LinkError } from "./replies.js";
 import { SLOT_COUNT, slotOf } from "./slots.js";
-import type { Survey } from "./survey.js";
 import { ticksIn } from "./ticks.js";
 import { addressOf } from "./url.js";
+import type { View } from "./views.js";
 
-const SURVEY_PATIENCE_MS = 1000;
+const DISCOVERY_PATIENCE_MS = 1000;
 const MIN_REFRESH_GAP_MS = 50;
 /** A primary that Sentinel has replaced goes on answering as if nothing had happened, so only asking shows it. */
 const SENTINEL_POLL_TICKS = ticksIn(2000);
 
 /** Which primary serves which slot. One node and Sentinel are the case of one primary for all slots. */
-export class Topology {
+export class SlotMap {
   private byAddress = new Map<string, Primary>();
   private ranges: { first: number; last: number; primary: Primary }[] = [];
   private bySlot: (Primary | undefined)[] = [];
@@ -24,9 +24,9 @@ export class Topology {
   private isClosed = false;
 
   constructor(
-    private readonly around: Surroundings,
+    private readonly context: PrimaryContext,
     /** Undefined for one node, which has no successor. */
-    private readonly survey: Survey | undefined,
+    private readonly discovery: Discovery | undefined,
     private readonly onChange: () => void,
   ) {}
 
@@ -35,7 +35,7 @@ export class Topology {
   }
 
   primaryOf(key: string): Primary | undefined {
-    return this.around.kind === "cluster" ? this.bySlot[slotOf(key)] : this.ranges[0]?.primary;
+    return this.context.kind === "cluster" ? this.bySlot[slotOf(key)] : this.ranges[0]?.primary;
   }
 
   requirePrimaryOf(key: string): Primary {
@@ -56,10 +56,10 @@ export class Topology {
 
   /** Never rejects: when nobody answers, the old map is the best there is. */
   refreshed(): Promise<void> {
-    if (!this.survey || this.isClosed) return Promise.resolve();
+    if (!this.discovery || this.isClosed) return Promise.resolve();
     this.isRefreshDue = false;
-    this.refreshing ??= this.survey
-      .ask(SURVEY_PATIENCE_MS)
+    this.refreshing ??= this.discovery
+      .ask(DISCOVERY_PATIENCE_MS)
       .then(
         (view) => this.adopt(view),
         () => {},
@@ -79,11 +79,11 @@ export class Topology {
     this.byAddress = new Map();
     this.ranges = view.ranges.map(({ first, last, primary: endpoint }) => {
       const address = addressOf(endpoint);
-      const primary = this.byAddress.get(address) ?? former.get(address) ?? new Primary(endpoint, this.around);
+      const primary = this.byAddress.get(address) ?? former.get(address) ?? new Primary(endpoint, this.context);
       this.byAddress.set(address, primary);
       return { first, last, primary };
     });
-    if (this.around.kind === "cluster") {
+    if (this.context.kind === "cluster") {
       this.bySlot = new Array(SLOT_COUNT);
       for (const { first, last, primary } of this.ranges) this.bySlot.fill(primary, first, last + 1);
     }
@@ -94,15 +94,15 @@ export class Topology {
   }
 
   tick(): void {
-    this.survey?.tick();
+    this.discovery?.tick();
     for (const primary of this.byAddress.values()) primary.tick();
-    const isPollDue = this.around.kind === "sentinel" && ++this.ticks % SENTINEL_POLL_TICKS === 0;
+    const isPollDue = this.context.kind === "sentinel" && ++this.ticks % SENTINEL_POLL_TICKS === 0;
     if (isPollDue || this.isRefreshDue) this.refresh();
   }
 
   close(): void {
     this.isClosed = true;
-    this.survey?.close();
+    this.discovery?.close();
     for (const primary of this.byAddress.values()) primary.close("is no longer in use");
   }
 }

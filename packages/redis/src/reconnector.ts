@@ -1,4 +1,4 @@
-import { type Access, Connection } from "./connection.js";
+import { type Access, NodeConnection } from "./node-connection.js";
 import { LinkError } from "./replies.js";
 import { ticksIn } from "./ticks.js";
 import { addressOf, type Endpoint } from "./url.js";
@@ -10,26 +10,26 @@ const CALM_TICKS = ticksIn(2000);
 const MAX_LINGER_TICKS = ticksIn(60_000);
 
 /**
- * A place for one connection to a node, opened on demand and again after it ends.
+ * Keeps one connection to a node: opens it on demand and again after it ends.
  *
  * A silent connection is dropped, since it may be half-open. But a very slow disk is silent too and would never get a
  * write through, so each drop doubles the patience, until the node has answered promptly for a while.
  */
-export class Line<T> {
+export class Reconnector<T> {
   /** What `prepare` made of the connection, while that is open. */
   current: T | undefined;
-  connection: Connection | undefined;
+  connection: NodeConnection | undefined;
   private opening: Promise<T> | undefined;
   private patienceTicks = FIRST_PATIENCE_TICKS;
   private calmTicks = 0;
-  private abandoned: Connection[] = [];
+  private abandoned: NodeConnection[] = [];
   private lingerTicks = 0;
   private closedBecause: string | undefined;
 
   constructor(
     private readonly endpoint: Endpoint,
     private readonly access: Access,
-    private readonly prepare: (connection: Connection) => Promise<T>,
+    private readonly prepare: (connection: NodeConnection) => Promise<T>,
     private readonly onEnd?: (ended: T) => void,
     /** Keep a silent connection's socket open until its successor is at work. */
     private readonly lingers = false,
@@ -44,7 +44,7 @@ export class Line<T> {
   }
 
   /** Starts out with a connection that is open and prepared already. */
-  adopt(connection: Connection, prepared: T): void {
+  adopt(connection: NodeConnection, prepared: T): void {
     if (connection.failure) return;
     this.watch(connection);
     this.current = prepared;
@@ -86,7 +86,7 @@ export class Line<T> {
     this.lingerTicks = 0;
   }
 
-  private watch(connection: Connection): void {
+  private watch(connection: NodeConnection): void {
     this.connection = connection;
     connection.onEnd = () => {
       const ended = this.current;
@@ -96,7 +96,7 @@ export class Line<T> {
   }
 
   private async dial(): Promise<T> {
-    const connection = new Connection(this.endpoint, this.access);
+    const connection = new NodeConnection(this.endpoint, this.access);
     this.watch(connection);
     try {
       await connection.opened;
