@@ -68,7 +68,7 @@ export class Admin {
 
   /** The servers, and the workers that consume or own a queue. */
   async processes(): Promise<ProcessRow[]> {
-    const sessions = await this.broker.session.roster.list();
+    const sessions = await this.broker.session.registry.list();
     const rows = Array.from(sessions.values(), (session) => ({ ...session, node: nodeName(session) }));
     return sortedBy(rows, "role", "node");
   }

@@ -6,8 +6,8 @@ import { type Layout, newLayout, readDurability, readLayout, storeDurability, st
 import { systemCatalogKeys } from "./keys.js";
 import { Partitions } from "./queues/partitions.js";
 import { Bus } from "./session/bus.js";
+import type { SessionDescription } from "./session/registry.js";
 import { Replies } from "./session/replies.js";
-import type { SessionDescription } from "./session/roster.js";
 import { Session } from "./session/session.js";
 import { Evictor } from "./upkeep/eviction.js";
 import { Forwarder } from "./upkeep/forwarder.js";
@@ -62,7 +62,7 @@ export class Broker {
       emptyOutbox: (partition) => forwarder.empty(partition),
     });
     const forwarder = new Forwarder(partitions, vhosts);
-    const tools = { redis, vhosts, forwarder, evictor: new Evictor(session.roster), logger };
+    const tools = { redis, vhosts, forwarder, evictor: new Evictor(session.registry), logger };
     this.keeper = new Keeper(session, role === "server", partitions, tools);
     this.logger = logger;
     this.session = session;

@@ -23,7 +23,7 @@ export type {
   Settlements,
   Verdict,
 } from "./queues/consumer-operations.js";
-export { type Frame, QueuedMessage } from "./queues/frames.js";
+export { type DeliveryBatch, QueuedMessage } from "./queues/delivery-batch.js";
 export { Inbox, type Receiver } from "./queues/inbox.js";
 export type { QueueStatistics } from "./queues/inspect-operations.js";
 export { TopicMatcher } from "./routing/topic.js";
@@ -39,8 +39,8 @@ export { compilePattern } from "./rules/pattern.js";
 export { checkPolicy, policyOption } from "./rules/policies.js";
 export { assertSameQueue, checkQueue, optionsInForce, queueTypeOf } from "./rules/queue-arguments.js";
 export { QUEUE_OPTIONS } from "./rules/queue-options.js";
+export type { SessionDescription } from "./session/registry.js";
 export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";
-export type { SessionDescription } from "./session/roster.js";
 export type { ConsumerState, PeekedMessage } from "./vhost/contents.js";
 export { checkNotDefault, cleanName } from "./vhost/guards.js";
 export type { DeclaredQueue, QueueLocation } from "./vhost/queues.js";

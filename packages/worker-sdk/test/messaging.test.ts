@@ -289,9 +289,9 @@ describe.each(deployments)("on $name", ({ start }) => {
       const [statuses, seen] = [[], []];
       broker.on("status", ({ type }) => statuses.push(type));
       await broker.consume(queue, ({ body }) => seen.push(body));
-      await asOperator(async (_, { session: { roster } }) => {
-        const [id] = [...(await roster.list())].find(([, session]) => session.name === name);
-        await roster.leave(id, 5000);
+      await asOperator(async (_, { session: { registry } }) => {
+        const [id] = [...(await registry.list())].find(([, session]) => session.name === name);
+        await registry.leave(id, 5000);
       });
       await eventually(() => statuses.includes("session_lost"));
       await eventually(() => statuses.lastIndexOf("queue_restored") > statuses.indexOf("session_lost"));

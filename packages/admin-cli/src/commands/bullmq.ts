@@ -45,7 +45,7 @@ async function readText({ stdin }: Context): Promise<string> {
 }
 
 async function warnIfNoServer({ broker, print }: Context, what: string): Promise<void> {
-  const sessions = await (await broker()).session.roster.list();
+  const sessions = await (await broker()).session.registry.list();
   if (![...sessions.values()].some(({ role }) => role === "server"))
     print.warn(`The ${what} starts once a warren server runs.`);
 }

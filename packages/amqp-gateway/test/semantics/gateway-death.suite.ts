@@ -35,7 +35,7 @@ export function gatewayDeathSuite(site, { take }) {
     onTestFinished(() => broker.close());
     const { port } = await site.addGateway({ broker });
     const { closed, expectFreed } = await occupy(port);
-    await site.broker.session.roster.leave(await broker.session.start(), 5000);
+    await site.broker.session.registry.leave(await broker.session.start(), 5000);
     expect(await closed).toMatch(/320 \(CONNECTION-FORCED\)/);
     await expectFreed();
     const channel = await site.channel({ port });

@@ -38,7 +38,7 @@ interface Addressed {
 /** "out_of_step": the connection has changed, so nothing was done and a `reset` must come first. */
 export type Refusal = { status: "no_queue" | "no_subscription" | "out_of_step" | "in_exclusive_use" };
 
-/** `sequence` numbers the last frame sent so far. `more`: the call's budget ran out, so call again. */
+/** `sequence` numbers the last batch sent so far. `more`: the call's budget ran out, so call again. */
 type Answer<Extra = unknown> = Refusal | ({ status: "ok"; sequence: number; more?: boolean } & Extra);
 
 export interface PendingCursor {

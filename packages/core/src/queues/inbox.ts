@@ -6,24 +6,24 @@ import type { PartitionKeys } from "../keys.js";
 import type { Session } from "../session/session.js";
 import { type CallOptions, callPartition, Lane } from "./caller.js";
 import type { ConsumerOperations } from "./consumer-operations.js";
-import { decodeFrame, type Frame, FrameCollector } from "./frames.js";
+import { BatchCollector, type DeliveryBatch, decodeBatch } from "./delivery-batch.js";
 import type { AnyRequest, RequestOf, ResultOf } from "./operations.js";
 
 type Request = AnyRequest<ConsumerOperations>;
 
 /** A subscription, as its inbox sees it. */
 export interface Receiver {
-  onFrame(frame: Frame): void;
-  /** Frames may have been lost, or a failover may have undone some. */
+  onBatch(batch: DeliveryBatch): void;
+  /** Batches may have been lost, or a failover may have undone some. */
   onDisrupted(): void;
-  /** Time to call in, because nothing may be pushed or a last frame may have gone missing. */
+  /** Time to call in, because nothing may be pushed or a last batch may have gone missing. */
   onPoll(): void;
   onSessionLost(): void;
 }
 
-const LARGEST_BATCH = 100;
+const MOST_REQUESTS_PER_CALL = 100;
 /** In acks. Settling any other way takes several commands. */
-const HEAVIEST_BATCH = 1500;
+const HEAVIEST_CALL = 1500;
 const POLL_WHILE_DEAF_MS = 200;
 const POLL_MS = 30_000;
 
@@ -36,7 +36,9 @@ function weigh(request: Request): number {
 export class Inbox {
   private readonly receivers = new Map<string, Receiver>();
   private readonly lane = new Lane();
-  private readonly calls = new Batcher<() => Request, unknown>(LARGEST_BATCH, (builders) => this.sendBatch(builders));
+  private readonly calls = new Batcher<() => Request, unknown>(MOST_REQUESTS_PER_CALL, (builders) =>
+    this.sendTogether(builders),
+  );
   private sessionId: string | undefined;
   private channel: Listening | undefined;
   private pollTimer: NodeJS.Timeout | undefined;
@@ -122,7 +124,7 @@ export class Inbox {
   private listen(sessionId: string): void {
     this.close();
     this.sessionId = sessionId;
-    const collector = new FrameCollector();
+    const collector = new BatchCollector();
     this.channel = this.redis.listen(this.keys.inboxChannel(sessionId), {
       onMessage: (message) => {
         const parts = collector.add(message);
@@ -148,10 +150,10 @@ export class Inbox {
   }
 
   private receive(parts: readonly Buffer[]): void {
-    const frame = decodeFrame(parts);
-    const receiver = this.receivers.get(frame.head.subscription);
-    if (receiver) receiver.onFrame(frame);
-    else if (frame.deliveries.length > 0) this.sweep();
+    const batch = decodeBatch(parts);
+    const receiver = this.receivers.get(batch.head.subscription);
+    if (receiver) receiver.onBatch(batch);
+    else if (batch.deliveries.length > 0) this.sweep();
   }
 
   private disrupt(): void {
@@ -173,14 +175,14 @@ export class Inbox {
     } while (cursor !== "0");
   }
 
-  private sendBatch(builders: (() => Request)[]): Promise<unknown[]> {
+  private sendTogether(builders: (() => Request)[]): Promise<unknown[]> {
     const requests: Request[] = [];
     let weight = 0;
     for (const build of builders) {
       const request = build();
       requests.push(request);
       weight += weigh(request);
-      if (weight >= HEAVIEST_BATCH) break;
+      if (weight >= HEAVIEST_CALL) break;
     }
     return this.call(consumeScript, requests, { ticket: this.lane.next() });
   }

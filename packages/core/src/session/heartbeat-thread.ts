@@ -2,7 +2,7 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { RedisClient } from "@warrenmq/redis";
 import { presenceChannel } from "../keys.js";
-import { Roster } from "./roster.js";
+import { SessionRegistry } from "./registry.js";
 
 export interface HeartbeatData {
   readonly url: string;
@@ -17,7 +17,7 @@ const RENEW_WHILE_ABSENT_MS = 200;
 
 const { url, session } = workerData as HeartbeatData;
 const redis = await RedisClient.connect(url, { name: "heartbeat", idleCheckMs: IDLE_CHECK_MS });
-const roster = new Roster(redis);
+const registry = new SessionRegistry(redis);
 let hasJoined = false;
 let timer: NodeJS.Timeout | undefined;
 
@@ -25,7 +25,7 @@ async function renew(): Promise<void> {
   if (!hasJoined) return;
   clearTimeout(timer);
   // An outage is no verdict: only Redis can say that the session has ended.
-  const isAlive = await roster.renew(session).catch(() => true);
+  const isAlive = await registry.renew(session).catch(() => true);
   if (!isAlive) process.exit();
   clearTimeout(timer);
   timer = setTimeout(() => void renew(), presence.listening ? RENEW_MS : RENEW_WHILE_ABSENT_MS);

@@ -4,17 +4,17 @@ import { Worker } from "node:worker_threads";
 import { type Logger, randomToken, WarrenError } from "@warrenmq/base";
 import type { RedisClient } from "@warrenmq/redis";
 import type { HeartbeatData } from "./heartbeat-thread.js";
-import { Roster, type SessionDescription } from "./roster.js";
+import { type SessionDescription, SessionRegistry } from "./registry.js";
 
 const START_TIMEOUT_MS = 60_000;
 const LEAVE_TIMEOUT_MS = 2000;
 
 /**
- * This process's claim to be alive, under which it holds deliveries and exclusive queues. It starts when first needed.
+ * This process as Redis knows it to be alive, under which it holds deliveries and exclusive queues. It starts when first needed.
  * If Redis ends it, as after a long freeze or partition, all of that is taken away and the next need starts another.
  */
 export class Session {
-  readonly roster: Roster;
+  readonly registry: SessionRegistry;
   private starting: Promise<string> | undefined;
   private current: { readonly id: string; readonly heartbeat: Worker } | undefined;
   private readonly listeners = { started: new Set<() => void>(), lost: new Set<() => void>() };
@@ -25,7 +25,7 @@ export class Session {
     private readonly identity: Pick<SessionDescription, "role" | "name">,
     private readonly logger: Logger,
   ) {
-    this.roster = new Roster(redis);
+    this.registry = new SessionRegistry(redis);
   }
 
   /** Resolves to the session's id. */
@@ -50,7 +50,7 @@ export class Session {
     if (!current) return;
     this.current = undefined;
     // If Redis is away, the vanished presence ends the session once it is back.
-    await Promise.allSettled([this.roster.leave(current.id, LEAVE_TIMEOUT_MS), current.heartbeat.terminate()]);
+    await Promise.allSettled([this.registry.leave(current.id, LEAVE_TIMEOUT_MS), current.heartbeat.terminate()]);
   }
 
   private async begin(): Promise<string> {
@@ -65,7 +65,7 @@ export class Session {
       await once(heartbeat, "message", { signal: AbortSignal.timeout(START_TIMEOUT_MS) }).catch((cause: Error) => {
         throw new WarrenError("unavailable", `Could not start a session: ${cause.message}`, { cause });
       });
-      await this.roster.join(id, { ...this.identity, host: hostname(), pid: process.pid, startedAt: Date.now() });
+      await this.registry.join(id, { ...this.identity, host: hostname(), pid: process.pid, startedAt: Date.now() });
       if (this.isClosed) throw new WarrenError("closed", "The connection to Redis was closed");
     } catch (error) {
       await heartbeat.terminate();

@@ -1,19 +1,19 @@
 import { Batcher } from "../batcher.js";
 import type { Partition } from "../queues/partition.js";
-import type { Roster } from "../session/roster.js";
+import type { SessionRegistry } from "../session/registry.js";
 
 /** Clears away what ended sessions left in the partitions. */
 export class Evictor {
   private readonly listings: Batcher<undefined, ReadonlyMap<string, unknown>>;
 
-  constructor(roster: Roster) {
+  constructor(registry: SessionRegistry) {
     this.listings = new Batcher<undefined, ReadonlyMap<string, unknown>>(Number.POSITIVE_INFINITY, async (waiters) => {
-      const alive = await roster.list();
+      const alive = await registry.list();
       return waiters.map(() => alive);
     });
   }
 
-  /** A session joins the roster before it takes anything, and the roster is read last, so a missing one has ended. */
+  /** A session joins the registry before it takes anything, and the registry is read last, so a missing one has ended. */
   async sweep(partition: Partition): Promise<void> {
     const { sessions } = (await partition.upkeep({ op: "sessions" })).result;
     if (!sessions) return;

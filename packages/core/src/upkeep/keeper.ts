@@ -56,7 +56,7 @@ export class Keeper {
       this.disturbedAt = performance.now();
     };
     const wasDisturbed = (): boolean => performance.now() - this.disturbedAt < DISTURBANCE_MEMORY_MS;
-    const patrol = await this.session.roster.patrol(sessionId, this.isServer, wasDisturbed, noteDisturbance);
+    const patrol = await this.session.registry.patrol(sessionId, this.isServer, wasDisturbed, noteDisturbance);
     if (this.isStopped) return;
     if (performance.now() - startedAt > SLOW_PATROL_MS) noteDisturbance();
 

@@ -1,7 +1,7 @@
 import { WarrenError } from "@warrenmq/base";
 import type { QueueDefinition } from "../model/definitions.js";
 import type { Horizon, TransferFacts } from "../queues/admin-operations.js";
-import { QueuedMessage } from "../queues/frames.js";
+import { QueuedMessage } from "../queues/delivery-batch.js";
 import {
   type PeekPage,
   type PeekPosition,

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, type Logger, WarrenError } from "@warrenmq/base";
-import type { Frame, QueueDefinition, QueueLocation, Verdict, Vhost } from "@warrenmq/core";
-import { Feed } from "./feed.js";
-import { Membership } from "./membership.js";
+import type { DeliveryBatch, QueueDefinition, QueueLocation, Verdict, Vhost } from "@warrenmq/core";
+import { DeliveryBuffer } from "./delivery-buffer.js";
 import type { Delivery, Ending, SubscriptionOptions } from "./options.js";
+import { Registration } from "./registration.js";
 
 const RETRY_MS = 200;
 const RELEASE: Verdict = { verdict: "release" };
@@ -19,8 +19,8 @@ interface Task {
  */
 export class Subscription {
   readonly queue: QueueDefinition;
-  private readonly membership: Membership;
-  private readonly feed: Feed;
+  private readonly registration: Registration;
+  private readonly buffer: DeliveryBuffer;
   private readonly logger: Logger;
   private readonly tasks: Task[] = [];
   private readonly pulled: Delivery[] = [];
@@ -37,22 +37,22 @@ export class Subscription {
   ) {
     this.queue = definition;
     this.logger = vhost.logger;
-    this.membership = new Membership(partition.inbox, definition.id, options, {
-      onFrame: (frame) => this.onFrame(frame),
+    this.registration = new Registration(partition.inbox, definition.id, options, {
+      onBatch: (batch) => this.onBatch(batch),
       onWork: () => this.wake(),
       onQueueGone: () => this.end({ reason: "deleted" }),
-      bufferedCost: () => this.feed.bufferedCost,
+      bufferedCost: () => this.buffer.bufferedCost,
     });
-    const { ledger } = this.membership;
+    const { tracker } = this.registration;
     const { sink } = options;
-    this.feed = new Feed({
+    this.buffer = new DeliveryBuffer({
       deliver: (delivery) =>
-        !ledger.holds(delivery) || (sink ? sink.deliver(delivery) : this.pulled.push(delivery) > 0),
+        !tracker.holds(delivery) || (sink ? sink.deliver(delivery) : this.pulled.push(delivery) > 0),
       readBody: (key) => partition.readBody(key),
       onVanished: (delivery) => {
-        if (ledger.disown(delivery)) this.membership.onDisrupted();
+        if (tracker.disown(delivery)) this.registration.onDisrupted();
       },
-      onConsumed: (cost) => this.membership.free(cost),
+      onConsumed: (cost) => this.registration.free(cost),
     });
   }
 
@@ -65,43 +65,43 @@ export class Subscription {
 
   /** Deliveries received and not settled, including those that the sink has not taken yet. */
   get unsettled(): number {
-    return this.membership.ledger.heldCount;
+    return this.registration.tracker.heldCount;
   }
 
   /** It has been closed, has been cancelled and has settled everything, or the broker has ended it. */
   get isOver(): boolean {
-    return this.membership.state === "over";
+    return this.registration.state === "over";
   }
 
   /** False once the delivery is settled, or has been taken from this subscription. */
   holds(delivery: Delivery): boolean {
-    return this.membership.ledger.holds(delivery);
+    return this.registration.tracker.holds(delivery);
   }
 
   ack(delivery: Delivery): void {
-    if (this.membership.ledger.settle(delivery)) this.wake();
+    if (this.registration.tracker.settle(delivery)) this.wake();
   }
 
   settle(delivery: Delivery, verdict: Verdict): void {
-    if (this.membership.ledger.settle(delivery, verdict)) this.wake();
+    if (this.registration.tracker.settle(delivery, verdict)) this.wake();
   }
 
   /** Starts deliveries to the sink, at first and after it has pushed back. */
   resume(): void {
-    this.feed.resume();
+    this.buffer.resume();
   }
 
   /** In force once a later `flush` resolves. */
   setPrefetch(prefetch: number): void {
-    if (this.isCancelled || prefetch === this.membership.prefetch) return;
-    this.membership.prefetch = prefetch;
-    this.membership.onPoll();
+    if (this.isCancelled || prefetch === this.registration.prefetch) return;
+    this.registration.prefetch = prefetch;
+    this.registration.onPoll();
   }
 
   /** Records that only this delivery is being handled, so that it is the one to blame if the process dies. */
   isolate(delivery: Delivery | undefined): Promise<void> {
-    this.membership.isolated = delivery?.ref;
-    this.membership.hasNews = true;
+    this.registration.isolated = delivery?.ref;
+    this.registration.hasNews = true;
     return this.flush();
   }
 
@@ -114,7 +114,7 @@ export class Subscription {
   async get(): Promise<{ delivery: Delivery; ready: number } | undefined> {
     for (;;) {
       const result = await this.whenInStep(async () => {
-        const pull = this.isOver ? undefined : await this.membership.ask("pull");
+        const pull = this.isOver ? undefined : await this.registration.ask("pull");
         await this.catchUp();
         return pull;
       });
@@ -140,24 +140,24 @@ export class Subscription {
     try {
       // With no cancel in between, what was held is back in its place before a successor is dealt anything.
       await (this.cancelling ?? this.stopDeliveries());
-      await this.whenInStep(() => this.membership.leave());
+      await this.whenInStep(() => this.registration.leave());
       await this.forgetDeletedQueue();
     } finally {
-      this.membership.forget("over");
+      this.registration.forget("over");
     }
   }
 
   private async start(): Promise<void> {
-    if (this.options.sink) this.feed.pause();
+    if (this.options.sink) this.buffer.pause();
     this.isRunning = true;
     try {
-      if (await this.membership.join()) {
+      if (await this.registration.join()) {
         const resource = this.vhost.definitions.describe("queue", this.queue.name);
         throw new WarrenError("access_refused", `${resource} in exclusive use`);
       }
       if (this.isQueueGone) throw await this.vhost.queues.gone(this.queue);
     } catch (error) {
-      this.membership.forget("over");
+      this.registration.forget("over");
       throw error;
     }
     this.hasOpened = true;
@@ -169,17 +169,17 @@ export class Subscription {
   private async stopDeliveries(): Promise<void> {
     this.setPrefetch(0);
     this.isCancelled = true;
-    for (const delivery of this.feed.clear()) this.settle(delivery, RELEASE);
+    for (const delivery of this.buffer.clear()) this.settle(delivery, RELEASE);
     await this.flush();
   }
 
   private async stopConsuming(): Promise<void> {
-    const { membership } = this;
+    const { registration } = this;
     await this.stopDeliveries();
     for (let isDone = !this.options.sink; !isDone && !this.isOver; ) {
       await this.whenInStep(async () => {
-        const result = this.isOver ? undefined : await membership.ask("cancel");
-        if (result?.closed) membership.forget("over");
+        const result = this.isOver ? undefined : await registration.ask("cancel");
+        if (result?.closed) registration.forget("over");
         isDone = result !== undefined;
       });
     }
@@ -192,26 +192,26 @@ export class Subscription {
   }
 
   private async catchUp(): Promise<void> {
-    await this.membership.caughtUp();
-    await this.feed.settled();
+    await this.registration.caughtUp();
+    await this.buffer.settled();
   }
 
-  private onFrame(frame: Frame): void {
-    const { ended, timeoutMs = 0 } = frame.head;
+  private onBatch(batch: DeliveryBatch): void {
+    const { ended, timeoutMs = 0 } = batch.head;
     if (ended) {
       this.end(ended === "timeout" ? { reason: ended, timeoutMs } : { reason: ended });
     } else if (this.isCancelled) {
-      for (const delivery of frame.deliveries) this.settle(delivery, RELEASE);
+      for (const delivery of batch.deliveries) this.settle(delivery, RELEASE);
     } else {
-      this.feed.push(frame);
+      this.buffer.push(batch);
     }
   }
 
   private end(ending: Ending): void {
     this.isQueueGone ||= ending.reason === "deleted";
     if (this.isOver) return;
-    this.membership.forget("over");
-    this.feed.clear();
+    this.registration.forget("over");
+    this.buffer.clear();
     if (this.hasOpened && (!this.isCancelled || ending.reason === "timeout"))
       (this.options.sink ?? this.options).ended?.(ending);
   }
@@ -231,7 +231,7 @@ export class Subscription {
   }
 
   private get hasWork(): boolean {
-    const { state, hasNews, hasSettlementsDue } = this.membership;
+    const { state, hasNews, hasSettlementsDue } = this.registration;
     return this.tasks.length > 0 || (state !== "over" && (state !== "in_step" || hasNews || hasSettlementsDue));
   }
 
@@ -241,7 +241,7 @@ export class Subscription {
       try {
         await this.getInStep();
         if (task) await task.run();
-        else if (this.isSpent) await this.membership.leave();
+        else if (this.isSpent) await this.registration.leave();
       } catch (error) {
         for (const failed of [task, ...this.tasks.splice(0)]) failed?.reject(error);
         await this.recover(error);
@@ -251,33 +251,33 @@ export class Subscription {
   }
 
   private get isSpent(): boolean {
-    return this.isCancelled && this.unsettled === 0 && this.membership.ledger.callsNeeded === 0;
+    return this.isCancelled && this.unsettled === 0 && this.registration.tracker.callsNeeded === 0;
   }
 
   private async getInStep(): Promise<void> {
-    const { membership } = this;
-    const callsNeeded = (): number => Math.max(membership.ledger.callsNeeded, Number(membership.hasNews));
-    for (let calls = callsNeeded(); !this.isOver && (calls > 0 || membership.state !== "in_step"); ) {
-      if (membership.state === "in_step") {
-        await membership.settle();
+    const { registration } = this;
+    const callsNeeded = (): number => Math.max(registration.tracker.callsNeeded, Number(registration.hasNews));
+    for (let calls = callsNeeded(); !this.isOver && (calls > 0 || registration.state !== "in_step"); ) {
+      if (registration.state === "in_step") {
+        await registration.settle();
         calls--;
         continue;
       }
-      if (membership.state === "stale") await membership.resynchronise();
-      else if (this.isCancelled) membership.forget("over");
+      if (registration.state === "stale") await registration.resynchronise();
+      else if (this.isCancelled) registration.forget("over");
       // Its own former self may not have been cleared away yet.
-      else if (await membership.join()) await sleep(RETRY_MS);
+      else if (await registration.join()) await sleep(RETRY_MS);
       calls = callsNeeded();
     }
   }
 
   private async recover(error: unknown): Promise<void> {
     if (hasCode(error, "closed")) {
-      this.membership.forget("over");
+      this.registration.forget("over");
       return;
     }
     this.logger.warn({ err: error, queue: this.queue.name }, "A consumer cannot reach Redis, and keeps trying");
-    this.membership.onDisrupted();
+    this.registration.onDisrupted();
     await sleep(RETRY_MS);
   }
 }

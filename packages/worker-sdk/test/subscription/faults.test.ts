@@ -167,7 +167,7 @@ describe("on one node", () => {
     await queue.send(1);
     const former = await queue.consume({ prefetch: 1, priority: -1 });
     const heir = await attach(second, queue.definition).consume({ prefetch: 1 });
-    await second.session.roster.leave(await first.session.start(), 1000);
+    await second.session.registry.leave(await first.session.start(), 1000);
     await expect.poll(heir.numbers, soon).toEqual([1]);
     former.subscription.ack(former.received[0]);
     await former.subscription.flush();

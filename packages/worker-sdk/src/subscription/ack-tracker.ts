@@ -9,7 +9,7 @@ export interface Settled {
 }
 
 /** The deliveries that came together. Keeping the books by these costs far less than a map entry for each. */
-interface Claim {
+interface HeldBatch {
   readonly deliveries: readonly QueuedMessage[];
   unsettled: number;
 }
@@ -26,9 +26,9 @@ export function encodeSettled({ acks, others }: Settled): Settlements {
 }
 
 /** What a subscription holds, and what it has settled that Redis does not know yet. */
-export class Ledger {
+export class AckTracker {
   heldCount = 0;
-  private readonly claims = new Set<Claim>();
+  private readonly held = new Set<HeldBatch>();
   private acks: QueuedMessage[] = [];
   private others: Settlement[] = [];
 
@@ -48,14 +48,14 @@ export class Ledger {
 
   hold(deliveries: readonly QueuedMessage[]): void {
     if (deliveries.length === 0) return;
-    const claim: Claim = { deliveries, unsettled: deliveries.length };
-    for (const delivery of deliveries) delivery.claim = claim;
-    this.claims.add(claim);
+    const batch: HeldBatch = { deliveries, unsettled: deliveries.length };
+    for (const delivery of deliveries) delivery.heldIn = batch;
+    this.held.add(batch);
     this.heldCount += deliveries.length;
   }
 
   holds(delivery: QueuedMessage): boolean {
-    return delivery.claim !== undefined;
+    return delivery.heldIn !== undefined;
   }
 
   /** Without a verdict, acks. Says whether the delivery was still held. */
@@ -67,11 +67,11 @@ export class Ledger {
   }
 
   disown(delivery: QueuedMessage): boolean {
-    const claim = delivery.claim as Claim | undefined;
-    if (!claim) return false;
-    delivery.claim = undefined;
+    const batch = delivery.heldIn as HeldBatch | undefined;
+    if (!batch) return false;
+    delivery.heldIn = undefined;
     this.heldCount--;
-    if (--claim.unsettled === 0) this.claims.delete(claim);
+    if (--batch.unsettled === 0) this.held.delete(batch);
     return true;
   }
 
@@ -91,8 +91,8 @@ export class Ledger {
    */
   reconcile(pending: Set<string>): void {
     // After a failover one message may be here twice, and the later delivery is the one that counts.
-    for (const { deliveries } of [...this.claims].reverse()) {
-      for (const delivery of deliveries) if (delivery.claim && !pending.delete(delivery.ref)) this.disown(delivery);
+    for (const { deliveries } of [...this.held].reverse()) {
+      for (const delivery of deliveries) if (delivery.heldIn && !pending.delete(delivery.ref)) this.disown(delivery);
     }
     this.acks = this.acks.filter(({ ref }) => pending.delete(ref));
     this.others = this.others.filter(({ ref }) => pending.delete(ref));

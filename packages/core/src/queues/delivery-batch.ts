@@ -8,7 +8,7 @@ const ATTEMPT = 4;
 /** A message in a queue. The marks are described in lua/lib/browse.lua. */
 export class QueuedMessage extends StoredMessage {
   /** For the subscription that holds it to keep its books by. */
-  claim: { unsettled: number } | undefined = undefined;
+  heldIn: { unsettled: number } | undefined = undefined;
 
   constructor(
     bytes: Buffer,
@@ -49,12 +49,12 @@ export class QueuedMessage extends StoredMessage {
   }
 }
 
-interface FrameHead {
+interface BatchHead {
   readonly subscription: string;
   readonly epoch: number;
   /** Counts from 1 within an epoch. */
   readonly sequence: number;
-  /** What the frame takes up of the subscription's window. */
+  /** What the batch takes up of the subscription's window. */
   readonly cost: number;
   /** A large body's key is this and the message's ref. */
   readonly bodyPrefix?: string;
@@ -69,12 +69,12 @@ function headLength(first: Buffer): number {
   return first.indexOf(0x0a) + 1;
 }
 
-/** Collects the pub/sub messages of one frame after another. Each frame's are published together. */
-export class FrameCollector {
+/** Collects the pub/sub messages of one batch after another. Each batch's are published together. */
+export class BatchCollector {
   private parts: Buffer[] = [];
   private expected = 0;
 
-  /** Returns the frame's parts when this is the last of them. A frame that a lost connection cut short is dropped. */
+  /** Returns the batch's parts when this is the last of them. A batch that a lost connection cut short is dropped. */
   add(part: Buffer): Buffer[] | undefined {
     if (part[0] === HEAD_START) {
       this.parts = [];
@@ -86,8 +86,8 @@ export class FrameCollector {
   }
 }
 
-export interface Frame {
-  readonly head: FrameHead;
+export interface DeliveryBatch {
+  readonly head: BatchHead;
   readonly deliveries: QueuedMessage[];
 }
 
@@ -95,9 +95,9 @@ export interface Frame {
  * Reads what lua/lib/inbox.lua sends: a line of JSON and then envelopes, in parts that split between refs.
  * A ref of the form `pack:first:count` stands for that many members of a pack.
  */
-export function decodeFrame(parts: readonly Buffer[]): Frame {
+export function decodeBatch(parts: readonly Buffer[]): DeliveryBatch {
   let offset = headLength(parts[0] as Buffer);
-  const head: FrameHead & { refs: string; marks?: Record<number, number> } = JSON.parse(
+  const head: BatchHead & { refs: string; marks?: Record<number, number> } = JSON.parse(
     (parts[0] as Buffer).toString("utf8", 0, offset),
   );
   const deliveries: QueuedMessage[] = [];

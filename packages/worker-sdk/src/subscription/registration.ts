@@ -1,21 +1,21 @@
 import { randomToken } from "@warrenmq/base";
-import type { ConsumerOperations, Frame, Inbox, PendingCursor, Receiver, Refusal } from "@warrenmq/core";
-import { FrameOrder } from "./frame-order.js";
-import { encodeSettled, Ledger, type Settled } from "./ledger.js";
+import type { ConsumerOperations, DeliveryBatch, Inbox, PendingCursor, Receiver, Refusal } from "@warrenmq/core";
+import { AckTracker, encodeSettled, type Settled } from "./ack-tracker.js";
+import { BatchSequencer } from "./batch-sequencer.js";
 import type { SubscriptionOptions } from "./options.js";
 
-/** How much may be on its way to this subscription, or waiting in its feed. */
+/** How much may be on its way to this subscription, or waiting in its buffer. */
 const WINDOW_BYTES = 2 * 1024 * 1024;
 const LARGEST_PREFETCH = 2 ** 31;
 const REST_MS = 5;
 const MOST_RESTING_ACKS = 250;
 
-export interface MembershipEvents {
-  onFrame(frame: Frame): void;
+export interface RegistrationEvents {
+  onBatch(batch: DeliveryBatch): void;
   /** There is something to tell Redis. */
   onWork(): void;
   onQueueGone(): void;
-  /** The cost of the frames that have come and are not consumed yet. */
+  /** The cost of the batches that have come and are not consumed yet. */
   bufferedCost(): number;
 }
 
@@ -27,11 +27,11 @@ type Accepted<Name extends keyof ConsumerOperations> = Exclude<Result<Name>, Ref
  *
  * - "absent": Redis has no record, as at first or after the session was lost. `join` makes one under a new id.
  * - "in_step": settlements are trusted.
- * - "stale": a frame or reply may have been lost, or undone by a failover. Deliveries are stopped, the ledger is
+ * - "stale": a batch or reply may have been lost, or undone by a failover. Deliveries are stopped, the tracker is
  *   reconciled with the group's pending list, and then they start again.
  */
-export class Membership implements Receiver {
-  readonly ledger = new Ledger();
+export class Registration implements Receiver {
+  readonly tracker = new AckTracker();
   state: "absent" | "in_step" | "stale" | "over" = "absent";
   prefetch: number;
   /** The ref of the delivery that is being handled alone. */
@@ -41,19 +41,19 @@ export class Membership implements Receiver {
   private id = "";
   private freed = 0;
   private resting: NodeJS.Timeout | undefined;
-  private readonly order: FrameOrder;
+  private readonly sequencer: BatchSequencer;
 
   constructor(
     private readonly inbox: Inbox,
     private readonly queue: string,
     private readonly options: SubscriptionOptions,
-    private readonly events: MembershipEvents,
+    private readonly events: RegistrationEvents,
   ) {
     this.prefetch = options.prefetch ?? Number.POSITIVE_INFINITY;
-    this.order = new FrameOrder(
-      (frame) => {
-        this.ledger.hold(frame.deliveries);
-        events.onFrame(frame);
+    this.sequencer = new BatchSequencer(
+      (batch) => {
+        this.tracker.hold(batch.deliveries);
+        events.onBatch(batch);
       },
       () => this.onDisrupted(),
     );
@@ -64,15 +64,15 @@ export class Membership implements Receiver {
    * after one, a few acks wait for more, as long as they leave most of the credit free.
    */
   get hasSettlementsDue(): boolean {
-    const { unsentAcks, heldCount, hasVerdicts } = this.ledger;
+    const { unsentAcks, heldCount, hasVerdicts } = this.tracker;
     if (hasVerdicts || unsentAcks === 0) return hasVerdicts;
     return !this.resting || unsentAcks >= MOST_RESTING_ACKS || (unsentAcks + heldCount) * 2 >= this.prefetch;
   }
 
-  onFrame(frame: Frame): void {
+  onBatch(batch: DeliveryBatch): void {
     // An ending counts whatever its place.
-    if (frame.head.ended) this.events.onFrame(frame);
-    else this.order.accept(frame);
+    if (batch.head.ended) this.events.onBatch(batch);
+    else this.sequencer.accept(batch);
   }
 
   onDisrupted(): void {
@@ -97,9 +97,9 @@ export class Membership implements Receiver {
     if (this.freed >= WINDOW_BYTES / 2) this.onPoll();
   }
 
-  /** Resolves once the frames that Redis has reported sending have come. */
+  /** Resolves once the batches that Redis has reported sending have come. */
   caughtUp(): Promise<void> {
-    return this.order.caughtUp();
+    return this.sequencer.caughtUp();
   }
 
   /** Says whether another consumer's exclusive use, or this one's, stood in the way. */
@@ -118,7 +118,7 @@ export class Membership implements Receiver {
     };
     this.id = randomToken();
     this.freed = 0;
-    this.order.restart(0);
+    this.sequencer.restart(0);
     this.state = "in_step";
     this.inbox.register(this.id, this);
     const { id } = this;
@@ -140,11 +140,11 @@ export class Membership implements Receiver {
       const result = await this.inbox.send<"settle">(() => {
         const { freed, isolated } = this;
         // What was settled since a disruption waits for the reconciliation.
-        sent = this.state === "in_step" ? this.ledger.take() : { acks: [], others: [] };
+        sent = this.state === "in_step" ? this.tracker.take() : { acks: [], others: [] };
         this.freed = 0;
         this.hasNews = false;
         // Fresh messages must not overtake those that the next call hands back.
-        const prefetch = this.ledger.hasVerdicts ? 0 : Math.min(this.prefetch, LARGEST_PREFETCH);
+        const prefetch = this.tracker.hasVerdicts ? 0 : Math.min(this.prefetch, LARGEST_PREFETCH);
         return { op: "settle", ...this.address(), ...encodeSettled(sent), prefetch, freed, isolated };
       });
       if (!this.accept<"settle">(id, result)) return;
@@ -152,7 +152,7 @@ export class Membership implements Receiver {
       if (!result.acksAwaited) this.rest();
     } finally {
       if (sent && this.state !== "absent" && this.state !== "over") {
-        this.ledger.untake(sent);
+        this.tracker.untake(sent);
         this.state = "stale";
       }
     }
@@ -160,8 +160,8 @@ export class Membership implements Receiver {
 
   async resynchronise(): Promise<void> {
     const { id } = this;
-    const epoch = this.order.epoch + 1;
-    this.order.restart(epoch);
+    const epoch = this.sequencer.epoch + 1;
+    this.sequencer.restart(epoch);
     // Set first, so that a disruption from here on starts this over.
     this.state = "in_step";
     if (!this.accept(id, await this.inbox.send<"reset">(() => ({ op: "reset", ...this.address(), epoch })))) return;
@@ -173,7 +173,7 @@ export class Membership implements Receiver {
       for (const ref of page.refs ?? []) pending.add(ref);
       cursor = page.cursor;
     } while (cursor);
-    this.ledger.reconcile(pending);
+    this.tracker.reconcile(pending);
     this.freed = WINDOW_BYTES - this.events.bufferedCost();
     this.hasNews = true;
   }
@@ -199,8 +199,8 @@ export class Membership implements Receiver {
   forget(next: "absent" | "over"): void {
     if (this.state === "over") return;
     this.inbox.unregister(this.id);
-    this.order.restart(this.order.epoch + 1);
-    this.ledger.clear();
+    this.sequencer.restart(this.sequencer.epoch + 1);
+    this.tracker.clear();
     this.id = "";
     this.state = next;
   }
@@ -225,7 +225,7 @@ export class Membership implements Receiver {
     const result = answer as Result<"settle">;
     if (id !== this.id) return false;
     if (result.status === "ok") {
-      this.order.expect(result.sequence);
+      this.sequencer.expect(result.sequence);
       this.hasNews ||= result.more ?? false;
       return true;
     }

@@ -18,7 +18,7 @@ export interface Patrol {
 }
 
 /** The typed caller of lua/scripts/roster.lua. */
-export class Roster {
+export class SessionRegistry {
   constructor(private readonly redis: RedisClient) {}
 
   async join(session: string, description: SessionDescription): Promise<void> {

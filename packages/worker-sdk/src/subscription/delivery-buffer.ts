@@ -1,37 +1,37 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "@warrenmq/base";
-import type { Frame, QueuedMessage } from "@warrenmq/core";
+import type { DeliveryBatch, QueuedMessage } from "@warrenmq/core";
 
 const FETCH_AHEAD_BYTES = 16 * 1024 * 1024;
 const FETCH_RETRY_MS = 200;
 
-export interface FeedTarget {
-  /** Returns false to pause the feed. */
+export interface BufferTarget {
+  /** Returns false to pause the buffer. */
   deliver(delivery: QueuedMessage): boolean;
   readBody(key: string): Promise<Buffer | undefined>;
   /** The delivery's body is gone, so it has been taken from this subscription. */
   onVanished(delivery: QueuedMessage): void;
-  /** A frame has been passed on, and no longer takes up the window. */
+  /** A batch has been passed on, and no longer takes up the window. */
   onConsumed(cost: number): void;
 }
 
 /** Passes deliveries on in order, as fast as they are taken, fetching large bodies on the way. */
-export class Feed {
-  private frames: Frame[] = [];
-  /** The next delivery's place in the first frame. */
+export class DeliveryBuffer {
+  private batches: DeliveryBatch[] = [];
+  /** The next delivery's place in the first batch. */
   private position = 0;
   private isPaused = false;
   private isPumping = false;
   private fetching: Promise<void> | undefined;
 
-  constructor(private readonly target: FeedTarget) {}
+  constructor(private readonly target: BufferTarget) {}
 
   get bufferedCost(): number {
-    return this.frames.reduce((cost, { head }) => cost + head.cost, 0);
+    return this.batches.reduce((cost, { head }) => cost + head.cost, 0);
   }
 
-  push(frame: Frame): void {
-    this.frames.push(frame);
+  push(batch: DeliveryBatch): void {
+    this.batches.push(batch);
     this.pump();
   }
 
@@ -44,30 +44,30 @@ export class Feed {
     this.pump();
   }
 
-  /** Resolves once the feed is waiting for nothing but more frames or `resume`. */
+  /** Resolves once the buffer is waiting for nothing but more batches or `resume`. */
   async settled(): Promise<void> {
     while (this.fetching !== undefined) await this.fetching;
   }
 
   /** Takes out all that has not been passed on. */
   clear(): QueuedMessage[] {
-    const { frames, position } = this;
-    this.frames = [];
+    const { batches, position } = this;
+    this.batches = [];
     this.position = 0;
-    for (const { head } of frames) this.target.onConsumed(head.cost);
-    return frames.flatMap(({ deliveries }) => deliveries).slice(position);
+    for (const { head } of batches) this.target.onConsumed(head.cost);
+    return batches.flatMap(({ deliveries }) => deliveries).slice(position);
   }
 
   private pump(): void {
     if (this.isPumping) return;
     this.isPumping = true;
     try {
-      for (let frame = this.frames[0]; frame && !this.fetching; frame = this.frames[0]) {
-        const delivery = frame.deliveries[this.position];
+      for (let batch = this.batches[0]; batch && !this.fetching; batch = this.batches[0]) {
+        const delivery = batch.deliveries[this.position];
         if (!delivery) {
-          this.frames.shift();
+          this.batches.shift();
           this.position = 0;
-          this.target.onConsumed(frame.head.cost);
+          this.target.onConsumed(batch.head.cost);
         } else if (this.isPaused) {
           return;
         } else if (delivery.isExternal && !delivery.externalBody) {
@@ -85,7 +85,7 @@ export class Feed {
   private async fetchBodies(): Promise<void> {
     const fetches: Promise<void>[] = [];
     let bytes = 0;
-    for (const [index, { head, deliveries }] of this.frames.entries()) {
+    for (const [index, { head, deliveries }] of this.batches.entries()) {
       for (const delivery of index === 0 ? deliveries.slice(this.position) : deliveries) {
         if (!delivery.isExternal || delivery.externalBody || bytes >= FETCH_AHEAD_BYTES) continue;
         bytes += delivery.bodySize;

@@ -1,39 +1,39 @@
-import type { Frame } from "@warrenmq/core";
+import type { DeliveryBatch } from "@warrenmq/core";
 
-/** Frames come both in replies and over pub/sub, so one may be a little late. One this late is lost. */
+/** Batches come both in replies and over pub/sub, so one may be a little late. One this late is lost. */
 const PATIENCE_MS = 1000;
 
-/** Puts a subscription's frames in order, and notices when one is missing. */
-export class FrameOrder {
+/** Puts a subscription's batches in order, and notices when one is missing. */
+export class BatchSequencer {
   epoch = 0;
   private received = 0;
   private expected = 0;
-  private readonly early = new Map<number, Frame>();
+  private readonly early = new Map<number, DeliveryBatch>();
   private waiters: (() => void)[] = [];
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly onFrame: (frame: Frame) => void,
+    private readonly onBatch: (batch: DeliveryBatch) => void,
     private readonly onLoss: () => void,
   ) {}
 
-  accept(frame: Frame): void {
-    const { epoch, sequence } = frame.head;
+  accept(batch: DeliveryBatch): void {
+    const { epoch, sequence } = batch.head;
     if (epoch !== this.epoch || sequence <= this.received) return;
     if (sequence > this.received + 1) {
-      this.early.set(sequence, frame);
+      this.early.set(sequence, batch);
     } else {
       clearTimeout(this.timer);
       this.timer = undefined;
-      for (let next: Frame | undefined = frame; next; next = this.early.get(this.received + 1)) {
+      for (let next: DeliveryBatch | undefined = batch; next; next = this.early.get(this.received + 1)) {
         this.early.delete(++this.received);
-        this.onFrame(next);
+        this.onBatch(next);
       }
     }
     this.expect(sequence);
   }
 
-  /** Redis has sent frames up to `sequence`. */
+  /** Redis has sent batches up to `sequence`. */
   expect(sequence: number): void {
     this.expected = Math.max(this.expected, sequence);
     if (this.received >= this.expected) {
@@ -47,12 +47,12 @@ export class FrameOrder {
     }, PATIENCE_MS).unref();
   }
 
-  /** Resolves once every expected frame has come, or has been given up on. */
+  /** Resolves once every expected batch has come, or has been given up on. */
   async caughtUp(): Promise<void> {
     if (this.received < this.expected) await new Promise<void>((resolve) => this.waiters.push(resolve));
   }
 
-  /** Ignores every frame sent so far. */
+  /** Ignores every batch sent so far. */
   restart(epoch: number): void {
     clearTimeout(this.timer);
     this.timer = undefined;
