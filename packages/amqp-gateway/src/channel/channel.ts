@@ -8,10 +8,10 @@ import {
   type Method,
   type MethodName,
 } from "@warrenmq/wire";
-import { CommandLine } from "./command-line.js";
 import { ContentAssembler, type OversizedPublish, type Publish } from "./content-assembler.js";
 import type { ChannelContext, Client } from "./context.js";
 import { Operations } from "./operations.js";
+import { Sequencer } from "./sequencer.js";
 
 /** A decoded field table can take this many times its size on the wire. */
 const DECODED_GROWTH = 32;
@@ -29,20 +29,20 @@ type Step = { readonly name: "step"; run(): Promise<void> };
  */
 export class Channel implements ChannelContext {
   private readonly assembler: ContentAssembler;
-  private readonly line: CommandLine<Request | Step>;
+  private readonly sequencer: Sequencer<Request | Step>;
   private readonly operations: Operations;
   private isLive: boolean = true;
   /** A failure that the client has not been told of yet. */
-  private complaint: Method<"channel.close"> | undefined;
+  private pendingClose: Method<"channel.close"> | undefined;
   private released: Promise<void> | undefined;
 
   constructor(
     readonly number: number,
     readonly client: Client,
   ) {
-    const { intake } = client.transport;
-    this.assembler = new ContentAssembler(intake, client.limits.maxMessageBytes);
-    this.line = new CommandLine(intake, (command) => this.execute(command));
+    const { requestMemory } = client.socket;
+    this.assembler = new ContentAssembler(requestMemory, client.limits.maxMessageBytes);
+    this.sequencer = new Sequencer(requestMemory, (command) => this.execute(command));
     this.operations = new Operations(this);
   }
 
@@ -65,26 +65,26 @@ export class Channel implements ChannelContext {
       }
       this.send({ name: "channel.open-ok" });
     };
-    this.line.submit({ name: "step", run });
+    this.sequencer.submit({ name: "step", run });
   }
 
   /** Throws for a frame that breaks the protocol. */
   onFrame(type: number, bytes: Buffer, start: number, end: number): void {
-    const { assembler, line } = this;
+    const { assembler, sequencer } = this;
     if (type === FRAME_HEADER || type === FRAME_BODY) {
       if (!this.isLive) return;
       const request = type === FRAME_BODY ? assembler.onBody(bytes, start, end) : assembler.onHeader(bytes, start, end);
       if (request)
-        line.submit(request, request.name === "publish" ? request.properties.length + request.body.length : 0);
+        sequencer.submit(request, request.name === "publish" ? request.properties.length + request.body.length : 0);
       return;
     }
     const method = decodeMethod(bytes, start, end);
     if (this.isLive) assembler.onMethod(method);
-    if (method.name !== "basic.publish") line.submit(method, (end - start) * DECODED_GROWTH);
+    if (method.name !== "basic.publish") sequencer.submit(method, (end - start) * DECODED_GROWTH);
   }
 
   send(method: Method, content?: Content): void {
-    this.client.transport.send(this.number, method, content);
+    this.client.socket.send(this.number, method, content);
   }
 
   fail(cause: unknown, method?: MethodName): void {
@@ -95,14 +95,16 @@ export class Channel implements ChannelContext {
       this.client.fail(error, method);
     } else if (wasLive) {
       this.client.logger.warn({ channel: this.name, method, reason: error.message }, "Closing an AMQP channel");
-      this.complaint = { name: "channel.close", ...error.closeArguments(method) };
-      this.line.submit({ name: "step", run: () => this.release() });
+      this.pendingClose = { name: "channel.close", ...error.closeArguments(method) };
+      this.sequencer.submit({ name: "step", run: () => this.release() });
     }
   }
 
   /** Runs the requests received so far, then lets go of everything. For a connection that is closing. */
   finish(): Promise<void> {
-    return new Promise((resolve) => this.line.submit({ name: "step", run: () => this.release().finally(resolve) }));
+    return new Promise((resolve) =>
+      this.sequencer.submit({ name: "step", run: () => this.release().finally(resolve) }),
+    );
   }
 
   /** Hurries `finish` by dropping the requests that are still waiting. */
@@ -184,8 +186,8 @@ export class Channel implements ChannelContext {
       this.isLive = false;
       this.assembler.reset();
     }
-    if (this.complaint && this.client.isOpen) this.send(this.complaint);
-    this.complaint = undefined;
+    if (this.pendingClose && this.client.isOpen) this.send(this.pendingClose);
+    this.pendingClose = undefined;
   }
 }
 

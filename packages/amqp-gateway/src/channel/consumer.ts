@@ -35,8 +35,8 @@ export class Consumer extends Source implements Claimant {
   /** Returns false to hold back further deliveries until the subscription is resumed. */
   deliver(delivery: Delivery): boolean {
     const { channel, noAck, deliveries, credit } = this.setup;
-    const { transport } = channel.client;
-    const isOpen = channel.client.isOpen && transport.socket.writable;
+    const { socket } = channel.client;
+    const isOpen = channel.client.isOpen && socket.raw.writable;
     if (!isOpen || !(noAck || credit.take(this))) {
       this.tell(delivery, RELEASE);
       return isOpen;
@@ -45,14 +45,14 @@ export class Consumer extends Source implements Claimant {
     const { redelivered } = delivery;
     if (redelivered && this.countsDeliveries) {
       const message = this.present(delivery);
-      transport.writer.deliver(channel.number, this.tagBytes, deliveryTag, true, delivery, message.properties);
+      socket.writer.deliver(channel.number, this.tagBytes, deliveryTag, true, delivery, message.properties);
     } else {
-      transport.writer.deliver(channel.number, this.tagBytes, deliveryTag, redelivered, delivery);
+      socket.writer.deliver(channel.number, this.tagBytes, deliveryTag, redelivered, delivery);
     }
     delivery.forgetContent();
     if (noAck) this.tell(delivery, undefined);
     else this.unacked++;
-    return !transport.congested;
+    return !socket.congested;
   }
 
   override settle(delivery: Delivery, verdict: Verdict | undefined): void {

@@ -59,7 +59,7 @@ export class Consuming {
     consumers.set(tag, consumer);
     if (!method.noAck) this.credit.add(consumer);
     if (consumer.subscription.isOver) this.onEnded(tag, consumer, { reason: "deleted" });
-    else if (!channel.client.transport.congested) consumer.subscription.resume();
+    else if (!channel.client.socket.congested) consumer.subscription.resume();
   }
 
   async cancel(tag: string): Promise<void> {
@@ -75,7 +75,7 @@ export class Consuming {
   /** Lets deliveries flow again after the socket was congested. */
   resume(): void {
     for (const [tag, consumer] of [...this.consumers]) {
-      if (this.channel.client.transport.congested) return;
+      if (this.channel.client.socket.congested) return;
       // It goes to the back, so that one busy consumer cannot keep the socket to itself.
       this.consumers.delete(tag);
       this.consumers.set(tag, consumer);

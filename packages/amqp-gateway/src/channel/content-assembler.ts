@@ -1,6 +1,6 @@
 import { borrowMemory, giveBackMemory } from "@warrenmq/base";
 import { AmqpError, BASIC_CLASS, CONTENT_HEADER_PREFIX_BYTES, type Message, type Method } from "@warrenmq/wire";
-import type { Intake } from "../connection/intake.js";
+import type { RequestMemory } from "../connection/request-memory.js";
 
 /** A basic.publish with its content. */
 export interface Publish extends Message {
@@ -26,7 +26,7 @@ export class ContentAssembler {
   private joined: Buffer | undefined;
 
   constructor(
-    private readonly intake: Intake,
+    private readonly requestMemory: RequestMemory,
     private readonly maxMessageBytes: number,
   ) {}
 
@@ -60,7 +60,7 @@ export class ContentAssembler {
     }
     if (end - start === this.size) return this.complete(bytes.subarray(start, end));
     if (!this.joined) {
-      this.intake.addUnfinished(this.size);
+      this.requestMemory.addUnfinished(this.size);
       this.joined = borrowMemory(this.size);
     }
     bytes.copy(this.joined, offset, start, end);
@@ -70,7 +70,7 @@ export class ContentAssembler {
   }
 
   reset(): void {
-    if (this.joined) this.intake.removeUnfinished(this.size);
+    if (this.joined) this.requestMemory.removeUnfinished(this.size);
     this.method = undefined;
     this.properties = undefined;
     this.joined = undefined;

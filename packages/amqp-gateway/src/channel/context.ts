@@ -2,8 +2,8 @@ import type { VhostAccess } from "@warrenmq/admin";
 import type { Logger } from "@warrenmq/base";
 import type { Broker, Vhost } from "@warrenmq/core";
 import type { Content, Method, MethodName } from "@warrenmq/wire";
+import type { AmqpSocket } from "../connection/amqp-socket.js";
 import type { ExclusiveQueues } from "../connection/exclusive-queues.js";
-import type { Transport } from "../connection/transport.js";
 import type { GatewayLimits } from "../limits.js";
 
 /** What a channel knows of its connection. */
@@ -16,7 +16,7 @@ export interface Client {
   readonly vhost: Vhost;
   readonly access: VhostAccess;
   readonly limits: GatewayLimits;
-  readonly transport: Transport;
+  readonly socket: AmqpSocket;
   readonly exclusiveQueues: ExclusiveQueues;
   /** False from the moment either side starts to close it. */
   readonly isOpen: boolean;

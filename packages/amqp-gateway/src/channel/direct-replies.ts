@@ -38,7 +38,7 @@ export class DirectReplies {
 
   private deliver(tagBytes: Buffer, reply: StoredMessage): void {
     const { client, number } = this.channel;
-    const { writer } = client.transport;
+    const { writer } = client.socket;
     if (!client.isOpen || writer.backlogBytes > MAX_BACKLOG_BYTES) return;
     writer.deliver(number, tagBytes, this.deliveries.nextTag(), false, reply);
   }

@@ -22,14 +22,14 @@ export class Getters {
     const { channel, deliveries } = this;
     const { client } = channel;
     client.access.check("read", "queue", queue);
-    await client.transport.uncongested();
+    await client.socket.uncongested();
     const [source, found] = await this.pull(queue);
     if (!found) {
       channel.send({ name: "basic.get-empty" });
       return;
     }
     const { delivery, ready: messageCount } = found;
-    if (!client.transport.socket.writable) {
+    if (!client.socket.raw.writable) {
       source.tell(delivery, { verdict: "release" });
       return;
     }

@@ -4,8 +4,8 @@ import { AmqpError, type Method } from "@warrenmq/wire";
 import { Consuming } from "./consuming.js";
 import type { Publish } from "./content-assembler.js";
 import type { ChannelContext } from "./context.js";
+import { Declarations } from "./declarations.js";
 import { Publishing } from "./publishing.js";
-import { Topology } from "./topology.js";
 import { Transaction } from "./transaction.js";
 import type { Outstanding } from "./unacked.js";
 
@@ -16,13 +16,13 @@ const REJECT: Verdict = { verdict: "reject" };
 export class Operations {
   readonly publishing: Publishing;
   readonly consuming: Consuming;
-  private readonly topology: Topology;
+  private readonly declarations: Declarations;
   private transaction: Transaction | undefined;
 
   constructor(private readonly channel: ChannelContext) {
     this.publishing = new Publishing(channel);
     this.consuming = new Consuming(channel);
-    this.topology = new Topology(channel.client);
+    this.declarations = new Declarations(channel.client);
   }
 
   publish(message: Publish): void {
@@ -102,7 +102,7 @@ export class Operations {
   }
 
   private async replyTo(method: Method): Promise<Method | undefined> {
-    const { consuming, publishing, topology } = this;
+    const { consuming, publishing, declarations } = this;
     switch (method.name) {
       case "exchange.declare":
       case "exchange.delete":
@@ -113,12 +113,12 @@ export class Operations {
       case "queue.bind":
       case "queue.unbind":
       case "queue.purge":
-        return topology.run(method);
+        return declarations.run(method);
       case "basic.consume":
-        await consuming.consume(topology.queueName(method.queue), method);
+        await consuming.consume(declarations.queueName(method.queue), method);
         return undefined;
       case "basic.get":
-        await consuming.getters.get(topology.queueName(method.queue), method);
+        await consuming.getters.get(declarations.queueName(method.queue), method);
         return undefined;
       case "basic.cancel":
         await consuming.cancel(method.consumerTag);
@@ -129,7 +129,7 @@ export class Operations {
         return { name: "confirm.select-ok" };
       case "tx.select":
         if (publishing.confirms) throw new AmqpError("PRECONDITION_FAILED", "cannot switch from confirm to tx mode");
-        this.transaction ??= new Transaction(this.channel.client.transport.intake);
+        this.transaction ??= new Transaction(this.channel.client.socket.requestMemory);
         return { name: "tx.select-ok" };
       case "tx.commit":
         await this.requireTransaction().commit(publishing);

@@ -1,7 +1,7 @@
 import { hasCode } from "@warrenmq/base";
 import { type Publisher, type PublishOutcome, REPLY_TO } from "@warrenmq/core";
 import { AmqpError, editProperties, PROPERTY_FLAGS, readProperty } from "@warrenmq/wire";
-import { REQUEST_OVERHEAD_BYTES } from "../connection/intake.js";
+import { REQUEST_OVERHEAD_BYTES } from "../connection/request-memory.js";
 import { Confirms } from "./confirms.js";
 import type { Publish } from "./content-assembler.js";
 import type { ChannelContext } from "./context.js";
@@ -54,7 +54,7 @@ export class Publishing {
   /** `onOutcome` takes the place of a confirm. */
   send(message: Publish, onOutcome?: (outcome: PublishOutcome) => void): void {
     const { client } = this.channel;
-    const { intake } = client.transport;
+    const { requestMemory } = client.socket;
     const cost = costOf(message);
     const sequence = this.confirms?.next() ?? 0;
     // Only a message that may be returned is kept, as it pins the socket read that it came in.
@@ -64,10 +64,10 @@ export class Publishing {
       if (returnable && outcome === "unroutable") this.giveBack(returnable);
       if (onOutcome) onOutcome(outcome);
       else this.report(sequence, outcome);
-      intake.removePending(cost);
+      requestMemory.removePending(cost);
     });
     this.inFlight++;
-    intake.addPending(cost);
+    requestMemory.addPending(cost);
     client.onPublish();
   }
 

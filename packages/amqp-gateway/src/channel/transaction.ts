@@ -1,6 +1,6 @@
 import { EncodedMessage, type PublishOutcome, type Verdict } from "@warrenmq/core";
 import { AmqpError } from "@warrenmq/wire";
-import type { Intake } from "../connection/intake.js";
+import type { RequestMemory } from "../connection/request-memory.js";
 import type { Publish } from "./content-assembler.js";
 import { costOf, type Publishing } from "./publishing.js";
 import type { Outstanding } from "./unacked.js";
@@ -10,12 +10,12 @@ export class Transaction {
   messages: Publish[] = [];
   settlements: (readonly [Outstanding, Verdict | undefined])[] = [];
 
-  constructor(private readonly intake: Intake) {}
+  constructor(private readonly requestMemory: RequestMemory) {}
 
   publish(message: Publish): void {
     // Throws now for a message that the commit would refuse halfway through.
     new EncodedMessage(message);
-    this.intake.addUnfinished(costOf(message));
+    this.requestMemory.addUnfinished(costOf(message));
     // Copied, so that the memory held is what was counted and not the socket reads around it.
     this.messages.push({ ...message, properties: Buffer.from(message.properties), body: Buffer.from(message.body) });
   }
@@ -28,7 +28,7 @@ export class Transaction {
       else if (typeof outcome !== "string") failure ??= outcome;
     };
     for (const message of this.takeMessages()) {
-      if (this.intake.full) await publishing.flush();
+      if (this.requestMemory.full) await publishing.flush();
       publishing.send(message, onOutcome);
     }
     await publishing.flush();
@@ -43,7 +43,7 @@ export class Transaction {
   }
 
   private takeMessages(): Publish[] {
-    for (const message of this.messages) this.intake.removeUnfinished(costOf(message));
+    for (const message of this.messages) this.requestMemory.removeUnfinished(costOf(message));
     return this.messages.splice(0);
   }
 }

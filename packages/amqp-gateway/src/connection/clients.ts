@@ -10,18 +10,18 @@ import type { Logger } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
 import { AmqpError } from "@warrenmq/wire";
 import type { GatewayLimits } from "../limits.js";
-import { Connection, type Host } from "./connection.js";
+import { AmqpConnection, type GatewayContext } from "./amqp-connection.js";
+import { AmqpSocket, TICK_MS } from "./amqp-socket.js";
 import { Handshake, Hangup } from "./handshake.js";
-import type { IntakeTotal } from "./intake.js";
-import { TICK_MS, Transport } from "./transport.js";
+import type { TotalRequestMemory } from "./request-memory.js";
 
 /** All of a gateway's sockets, from the handshake until the last of their work is done. */
-export class Clients implements ClientProvider, Host {
+export class Clients implements ClientProvider, GatewayContext {
   isShortOfMemory: boolean = false;
-  private readonly transports = new Set<Transport>();
-  private readonly byName = new Map<string, Connection>();
-  private readonly admitted = new Set<Connection>();
-  private readonly intakeTotal: IntakeTotal = { pendingBytes: 0 };
+  private readonly sockets = new Set<AmqpSocket>();
+  private readonly byName = new Map<string, AmqpConnection>();
+  private readonly admitted = new Set<AmqpConnection>();
+  private readonly totalRequestMemory: TotalRequestMemory = { pendingBytes: 0 };
   private readonly accessControl: AccessControl;
   private readonly ticker: NodeJS.Timeout;
   private onEmpty: (() => void) | undefined;
@@ -36,7 +36,7 @@ export class Clients implements ClientProvider, Host {
       for (const connection of this.admitted) connection.onAccessChange();
     });
     this.ticker = setInterval(() => {
-      for (const transport of this.transports) transport.tick();
+      for (const socket of this.sockets) socket.tick();
     }, TICK_MS);
   }
 
@@ -44,36 +44,36 @@ export class Clients implements ClientProvider, Host {
     return this.admitted.size;
   }
 
-  async accept(socket: Socket): Promise<void> {
+  async accept(raw: Socket): Promise<void> {
     const { limits, broker } = this;
-    const transport = new Transport(socket, limits, this.intakeTotal);
-    this.transports.add(transport);
-    socket.on("close", this.forget.bind(this, transport));
-    const handshake = new Handshake(transport, limits, this.accessControl);
-    const timer = setTimeout(() => transport.destroy("the handshake took too long"), limits.handshakeTimeoutMs);
-    let connection: Connection | undefined;
+    const socket = new AmqpSocket(raw, limits, this.totalRequestMemory);
+    this.sockets.add(socket);
+    raw.on("close", this.forget.bind(this, socket));
+    const handshake = new Handshake(socket, limits, this.accessControl);
+    const timer = setTimeout(() => socket.destroy("the handshake took too long"), limits.handshakeTimeoutMs);
+    let connection: AmqpConnection | undefined;
     try {
-      const terms = await handshake.run();
+      const negotiated = await handshake.run();
       handshake.throwIfInterrupted();
-      connection = new Connection(this, transport, terms);
+      connection = new AmqpConnection(this, socket, negotiated);
       this.admitted.add(connection);
       this.byName.set(connection.name, connection);
-      await checkConnectionLimits(broker, terms.access.vhost, terms.access.user);
+      await checkConnectionLimits(broker, negotiated.access.vhost, negotiated.access.user);
       handshake.throwIfInterrupted();
-      if (connection.isOpen) transport.send(0, { name: "connection.open-ok" });
-      transport.handOver(connection, handshake.early);
+      if (connection.isOpen) socket.send(0, { name: "connection.open-ok" });
+      socket.handOver(connection, handshake.early);
     } catch (cause) {
       if (connection) this.onClosed(connection);
       const error = cause instanceof Hangup ? cause : handshake.refuse(cause);
-      const facts = { connection: transport.name, reason: error.message, detail: (error.cause as Error)?.message };
+      const facts = { connection: socket.name, reason: error.message, detail: (error.cause as Error)?.message };
       // A load balancer's probe connects and says nothing.
-      if (socket.bytesRead > 0) this.logger.warn(facts, "An AMQP client did not get through the handshake");
+      if (raw.bytesRead > 0) this.logger.warn(facts, "An AMQP client did not get through the handshake");
     } finally {
       clearTimeout(timer);
     }
   }
 
-  onClosed(connection: Connection): void {
+  onClosed(connection: AmqpConnection): void {
     this.admitted.delete(connection);
     if (this.byName.get(connection.name) === connection) this.byName.delete(connection.name);
     this.checkEmpty();
@@ -86,8 +86,7 @@ export class Clients implements ClientProvider, Host {
   }
 
   *connections(): Iterable<ConnectionRow> {
-    for (const connection of this.byName.values())
-      if (!connection.transport.socket.destroyed) yield connection.describe();
+    for (const connection of this.byName.values()) if (!connection.socket.raw.destroyed) yield connection.describe();
   }
 
   *channels(): Iterable<ChannelRow> {
@@ -106,8 +105,8 @@ export class Clients implements ClientProvider, Host {
 
   /** No socket may be accepted afterwards. */
   async shutDown(): Promise<void> {
-    for (const transport of this.transports) {
-      if (transport.listener instanceof Handshake) transport.destroy("the broker is shutting down");
+    for (const socket of this.sockets) {
+      if (socket.listener instanceof Handshake) socket.destroy("the broker is shutting down");
     }
     this.closeAll("broker forced connection closure with reason 'shutdown'");
     await new Promise<void>((resolve) => {
@@ -118,12 +117,12 @@ export class Clients implements ClientProvider, Host {
     this.accessControl.close();
   }
 
-  private forget(transport: Transport): void {
-    this.transports.delete(transport);
+  private forget(socket: AmqpSocket): void {
+    this.sockets.delete(socket);
     this.checkEmpty();
   }
 
   private checkEmpty(): void {
-    if (this.transports.size === 0 && this.admitted.size === 0) this.onEmpty?.();
+    if (this.sockets.size === 0 && this.admitted.size === 0) this.onEmpty?.();
   }
 }

@@ -12,8 +12,8 @@ import {
   tableFromPlain,
 } from "@warrenmq/wire";
 import type { GatewayLimits } from "../limits.js";
+import type { AmqpSocket, SocketListener } from "./amqp-socket.js";
 import { MECHANISM_NAMES, readCredentials } from "./sasl.js";
-import type { Transport, TransportListener } from "./transport.js";
 
 const CAPABILITIES = [
   "publisher_confirms",
@@ -46,7 +46,7 @@ const START: Method<"connection.start"> = {
 const MOST_EARLY_FRAMES = 32;
 
 /** What the handshake settles. */
-export interface Terms {
+export interface Negotiated {
   readonly access: VhostAccess;
   readonly clientProperties: FieldTable;
   readonly mechanism: string;
@@ -62,9 +62,9 @@ export function hasCapability(clientProperties: FieldTable, name: string): boole
 export class Hangup extends Error {}
 
 /** Takes a new socket from the protocol header to connection.open, which it leaves for the caller to answer. */
-export class Handshake implements TransportListener {
+export class Handshake implements SocketListener {
   /** Frames that came before they were asked for. */
-  readonly early: Parameters<TransportListener["onFrame"]>[] = [];
+  readonly early: Parameters<SocketListener["onFrame"]>[] = [];
   /** The method being answered. */
   private current: MethodName | undefined;
   private wantsRefusalExplained: boolean = true;
@@ -72,15 +72,15 @@ export class Handshake implements TransportListener {
   private wake: (() => void) | undefined;
 
   constructor(
-    private readonly transport: Transport,
+    private readonly socket: AmqpSocket,
     private readonly limits: GatewayLimits,
     private readonly accessControl: AccessControl,
   ) {
-    transport.listener = this;
+    socket.listener = this;
   }
 
   onGreeting(): void {
-    this.transport.send(0, START);
+    this.socket.send(0, START);
   }
 
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {
@@ -100,11 +100,11 @@ export class Handshake implements TransportListener {
     this.onGarbage(new Hangup(reason));
   }
 
-  async run(): Promise<Terms> {
-    const { transport, limits } = this;
+  async run(): Promise<Negotiated> {
+    const { socket, limits } = this;
     const { clientProperties, mechanism, response } = await this.expect("connection.start-ok");
     const { user, password } = readCredentials(mechanism, response);
-    if (!(await this.accessControl.login(user, password, transport.socket.remoteAddress ?? ""))) {
+    if (!(await this.accessControl.login(user, password, socket.raw.remoteAddress ?? ""))) {
       this.wantsRefusalExplained = hasCapability(clientProperties, "authentication_failure_close");
       const detail = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       const cause = new Error(`no user '${user}' with that password may log in from this address`);
@@ -112,11 +112,11 @@ export class Handshake implements TransportListener {
     }
 
     const offer = { channelMax: limits.channelMax, frameMax: limits.frameMax, heartbeat: limits.heartbeatSeconds };
-    transport.send(0, { name: "connection.tune", ...offer });
+    socket.send(0, { name: "connection.tune", ...offer });
     const { channelMax, frameMax, heartbeat } = await this.expect("connection.tune-ok");
     checkNegotiated("frame_max", frameMax, MIN_FRAME_MAX, offer.frameMax);
     checkNegotiated("channel_max", channelMax, 1, offer.channelMax);
-    transport.tune(frameMax, heartbeat);
+    socket.tune(frameMax, heartbeat);
 
     const { vhost } = await this.expect("connection.open");
     return { access: this.accessControl.enter(user, vhost), clientProperties, mechanism, channelMax };
@@ -131,8 +131,8 @@ export class Handshake implements TransportListener {
     const isDenial = hasCode(cause, "not_found") || hasCode(cause, "access_refused");
     const error = isDenial ? new AmqpError("NOT_ALLOWED", cause.message) : AmqpError.from(cause);
     const close = { name: "connection.close", ...error.closeArguments(this.current) } as const;
-    if (this.wantsRefusalExplained) this.transport.send(0, close);
-    this.transport.end();
+    if (this.wantsRefusalExplained) this.socket.send(0, close);
+    this.socket.end();
     return error;
   }
 
@@ -143,7 +143,7 @@ export class Handshake implements TransportListener {
       });
     }
     this.throwIfInterrupted();
-    const [type, channel, bytes, start, end] = this.early.shift() as Parameters<TransportListener["onFrame"]>;
+    const [type, channel, bytes, start, end] = this.early.shift() as Parameters<SocketListener["onFrame"]>;
     if (type !== FRAME_METHOD || channel !== 0)
       throw new AmqpError("UNEXPECTED_FRAME", `expected '${name}' on channel 0`);
     const method = decodeMethod(bytes, start, end);
@@ -151,8 +151,8 @@ export class Handshake implements TransportListener {
     if (method.name === name) return method as Method<Name>;
     if (method.name !== "connection.close")
       throw new AmqpError("COMMAND_INVALID", `expected '${name}', got '${method.name}'`);
-    this.transport.send(0, { name: "connection.close-ok" });
-    this.transport.end();
+    this.socket.send(0, { name: "connection.close-ok" });
+    this.socket.end();
     throw new Hangup(`the client gave up: ${method.replyText}`);
   }
 }

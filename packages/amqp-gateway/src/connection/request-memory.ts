@@ -7,12 +7,12 @@ export const REQUEST_OVERHEAD_BYTES = 512;
 const GUARANTEED_BYTES = 64 * 1024;
 
 /** Shared by a gateway's connections. */
-export interface IntakeTotal {
+export interface TotalRequestMemory {
   pendingBytes: number;
 }
 
 /** Counts the memory that one client's requests take up. */
-export class Intake {
+export class RequestMemory {
   /** While true, the socket must not be read. */
   full: boolean = false;
   private pendingBytes: number = 0;
@@ -20,7 +20,7 @@ export class Intake {
 
   constructor(
     private readonly limits: GatewayLimits,
-    private readonly total: IntakeTotal,
+    private readonly total: TotalRequestMemory,
     private readonly onChange: () => void,
   ) {}
 

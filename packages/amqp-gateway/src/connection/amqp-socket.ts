@@ -11,7 +11,7 @@ import {
   PROTOCOL_HEADER,
 } from "@warrenmq/wire";
 import type { GatewayLimits } from "../limits.js";
-import { Intake, type IntakeTotal } from "./intake.js";
+import { RequestMemory, type TotalRequestMemory } from "./request-memory.js";
 
 /** The gateway calls `tick` at this interval. Counting ticks means that a stalled process times nobody out. */
 export const TICK_MS = 250;
@@ -28,7 +28,7 @@ const PROBE_INTERVAL_MS = 2000;
 /** How long a client has to take the last frames and hang up. */
 const LINGER_MS = 3000;
 
-export interface TransportListener extends FrameHandler {
+export interface SocketListener extends FrameHandler {
   /** The client has announced AMQP 0-9-1. */
   onGreeting?(): void;
   /** The input is not a sequence of frames, or handling one threw. No more will be parsed. */
@@ -39,19 +39,19 @@ export interface TransportListener extends FrameHandler {
 }
 
 /** A client's socket: framing, heartbeats, and back-pressure in both directions. */
-export class Transport implements FrameHandler {
+export class AmqpSocket implements FrameHandler {
   readonly name: string;
   readonly writer: FrameWriter;
-  readonly intake: Intake;
-  listener: TransportListener | undefined;
+  readonly requestMemory: RequestMemory;
+  listener: SocketListener | undefined;
 
   private heartbeatSeconds: number = 0;
   private drainWaiters: (() => void)[] = [];
   private readonly parser = new FrameParser(this, INITIAL_FRAME_MAX);
   /** The protocol header so far; undefined once it is complete. */
   private greeting: Buffer | undefined = Buffer.alloc(0);
-  private deaf: boolean = false;
-  private hasSaidLastWord: boolean = false;
+  private ignoresInput: boolean = false;
+  private hasSentClose: boolean = false;
   private replyBytesWhenDrained: number = 0;
   private repliesUnread: boolean = false;
   private silentMs: number = 0;
@@ -60,19 +60,19 @@ export class Transport implements FrameHandler {
   private linger: NodeJS.Timeout | undefined;
 
   constructor(
-    readonly socket: Socket,
+    readonly raw: Socket,
     limits: GatewayLimits,
-    total: IntakeTotal,
+    total: TotalRequestMemory,
   ) {
-    this.name = `${endpoint(socket.remoteAddress, socket.remotePort)} -> ${endpoint(socket.localAddress, socket.localPort)}`;
-    this.writer = new FrameWriter(socket);
-    this.intake = new Intake(limits, total, () => this.regulate());
-    socket.on("data", (chunk: Buffer) => this.read(chunk));
-    socket.on("drain", () => this.drained());
-    socket.on("error", (error) => {
+    this.name = `${endpoint(raw.remoteAddress, raw.remotePort)} -> ${endpoint(raw.localAddress, raw.localPort)}`;
+    this.writer = new FrameWriter(raw);
+    this.requestMemory = new RequestMemory(limits, total, () => this.regulate());
+    raw.on("data", (chunk: Buffer) => this.read(chunk));
+    raw.on("drain", () => this.drained());
+    raw.on("error", (error) => {
       this.disconnectReason = error.message;
     });
-    socket.on("close", () => {
+    raw.on("close", () => {
       clearTimeout(this.linger);
       this.wakeDrainWaiters();
       this.listener?.onDisconnect(this.disconnectReason);
@@ -81,7 +81,7 @@ export class Transport implements FrameHandler {
 
   /** While true, deliveries should wait for `onDrain`. */
   get congested(): boolean {
-    return this.socket.writableLength > CONGESTED_BYTES && this.socket.writableNeedDrain;
+    return this.raw.writableLength > CONGESTED_BYTES && this.raw.writableNeedDrain;
   }
 
   /** Resolves once the client has caught up or gone. */
@@ -90,11 +90,11 @@ export class Transport implements FrameHandler {
   }
 
   send(channel: number, method: Method, content?: Content): void {
-    if (!this.hasSaidLastWord) this.writer.method(channel, method, content);
+    if (!this.hasSentClose) this.writer.method(channel, method, content);
   }
 
   /** Changes the listener, and gives it the frames that the last one did not use. */
-  handOver(listener: TransportListener, frames: readonly Parameters<FrameHandler["onFrame"]>[]): void {
+  handOver(listener: SocketListener, frames: readonly Parameters<FrameHandler["onFrame"]>[]): void {
     this.listener = listener;
     try {
       for (const frame of frames) listener.onFrame(...frame);
@@ -110,12 +110,12 @@ export class Transport implements FrameHandler {
   }
 
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {
-    if (!this.deaf) this.listener?.onFrame(type, channel, bytes, start, end);
+    if (!this.ignoresInput) this.listener?.onFrame(type, channel, bytes, start, end);
   }
 
   tick(): void {
     const intervalMs = this.heartbeatSeconds * 1000;
-    const held = this.intake.full;
+    const held = this.requestMemory.full;
     // A client that the broker is not listening to cannot be blamed for silence.
     this.silentMs = held ? 0 : this.silentMs + TICK_MS;
     this.sinceHeartbeatMs += TICK_MS;
@@ -133,46 +133,46 @@ export class Transport implements FrameHandler {
   /** Sends a connection.close, and leaves the socket open a little longer for the client to answer. */
   sendLast(method: Method): void {
     this.send(0, method);
-    this.hasSaidLastWord = true;
+    this.hasSentClose = true;
     this.destroySoon();
   }
 
   /** Sends what has been written and hangs up. Input is discarded, not refused: a reset could overtake the output. */
-  end(lastWord?: Method): void {
-    this.deaf = true;
-    if (lastWord) this.writer.method(0, lastWord);
+  end(closeMethod?: Method): void {
+    this.ignoresInput = true;
+    if (closeMethod) this.writer.method(0, closeMethod);
     this.regulate();
     this.writer.flush();
-    this.socket.end();
+    this.raw.end();
     this.destroySoon();
   }
 
   destroy(reason: string): void {
     this.disconnectReason = reason;
-    this.socket.destroy();
+    this.raw.destroy();
   }
 
   describe(): Partial<ConnectionRow> {
-    const { socket } = this;
+    const { raw } = this;
     return {
-      host: socket.localAddress,
-      port: socket.localPort,
-      peer_host: socket.remoteAddress,
-      peer_port: socket.remotePort,
-      ssl: socket instanceof TLSSocket,
+      host: raw.localAddress,
+      port: raw.localPort,
+      peer_host: raw.remoteAddress,
+      peer_port: raw.remotePort,
+      ssl: raw instanceof TLSSocket,
       timeout: this.heartbeatSeconds,
       frame_max: this.writer.frameMax,
-      recv_oct: socket.bytesRead,
-      send_oct: socket.bytesWritten,
+      recv_oct: raw.bytesRead,
+      send_oct: raw.bytesWritten,
     };
   }
 
   private destroySoon(): void {
-    if (!this.socket.destroyed) this.linger ??= setTimeout(() => this.socket.destroy(), LINGER_MS);
+    if (!this.raw.destroyed) this.linger ??= setTimeout(() => this.raw.destroy(), LINGER_MS);
   }
 
   private giveUp(error: unknown): void {
-    this.deaf = true;
+    this.ignoresInput = true;
     this.listener?.onGarbage(error);
   }
 
@@ -182,14 +182,14 @@ export class Transport implements FrameHandler {
 
   private read(chunk: Buffer): void {
     this.silentMs = 0;
-    if (this.deaf) return;
+    if (this.ignoresInput) return;
     try {
       if (this.parser.push(this.greeting ? this.readGreeting(this.greeting, chunk) : chunk)) freeMemory(chunk);
     } catch (error) {
       this.giveUp(error);
     }
     // Deliveries do not count: a client may block on a write before it reads them, and would never get to.
-    if (!this.socket.writableNeedDrain) this.replyBytesWhenDrained = this.writer.replyBytes;
+    if (!this.raw.writableNeedDrain) this.replyBytesWhenDrained = this.writer.replyBytes;
     else if (this.writer.replyBytes - this.replyBytesWhenDrained > MAX_UNREAD_REPLY_BYTES) {
       this.repliesUnread = true;
       this.regulate();
@@ -205,10 +205,10 @@ export class Transport implements FrameHandler {
     else if (!this.greeting) {
       // The protocol's way to refuse is to answer with the version that is spoken here.
       this.disconnectReason = `the client does not speak AMQP 0-9-1; it began with 0x${header.toString("hex")}`;
-      this.socket.write(PROTOCOL_HEADER);
+      this.raw.write(PROTOCOL_HEADER);
       this.end();
     }
-    return chunk.subarray(this.deaf ? chunk.length : taken);
+    return chunk.subarray(this.ignoresInput ? chunk.length : taken);
   }
 
   private drained(): void {
@@ -220,8 +220,8 @@ export class Transport implements FrameHandler {
   }
 
   private regulate(): void {
-    if (!this.deaf && (this.intake.full || this.repliesUnread)) this.socket.pause();
-    else this.socket.resume();
+    if (!this.ignoresInput && (this.requestMemory.full || this.repliesUnread)) this.raw.pause();
+    else this.raw.resume();
   }
 }
 

@@ -14,28 +14,28 @@ import {
 import { Channel } from "../channel/channel.js";
 import type { Client } from "../channel/context.js";
 import type { GatewayLimits } from "../limits.js";
+import type { AmqpSocket, SocketListener } from "./amqp-socket.js";
 import { ExclusiveQueues } from "./exclusive-queues.js";
-import { hasCapability, type Terms } from "./handshake.js";
-import type { Transport, TransportListener } from "./transport.js";
+import { hasCapability, type Negotiated } from "./handshake.js";
 
 /** What a connection knows of its gateway. */
-export interface Host {
+export interface GatewayContext {
   readonly broker: Broker;
   readonly logger: Logger;
   readonly limits: GatewayLimits;
   /** Whether Redis is too full to take messages. */
   readonly isShortOfMemory: boolean;
-  onClosed(connection: Connection): void;
+  onClosed(connection: AmqpConnection): void;
 }
 
 /**
  * A logged-in client: hands frames to its channels, and closes in good order.
  *
  * However it ends, it stops taking requests, runs those it has, returns its deliveries and deletes its exclusive
- * queues, and only then says its last word. A client that asked to close is waited for as long as it stays; otherwise
+ * queues, and only then sends its close or close-ok. A client that asked to close is waited for as long as it stays; otherwise
  * what Redis has not taken within the drain timeout is dropped, none of it confirmed.
  */
-export class Connection implements Client, TransportListener {
+export class AmqpConnection implements Client, SocketListener {
   readonly id: string;
   readonly name: string;
   readonly broker: Broker;
@@ -49,31 +49,31 @@ export class Connection implements Client, TransportListener {
 
   private readonly connectedAt: number = Date.now();
   private isBlocked: boolean = false;
-  private lastWord: Method<"connection.close" | "connection.close-ok"> | undefined;
+  private closeMethod: Method<"connection.close" | "connection.close-ok"> | undefined;
   private isFinished: boolean = false;
   private drainTimer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly host: Host,
-    readonly transport: Transport,
-    private readonly terms: Terms,
+    private readonly gateway: GatewayContext,
+    readonly socket: AmqpSocket,
+    private readonly negotiated: Negotiated,
   ) {
-    this.name = transport.name;
+    this.name = socket.name;
     this.id = `${this.name} #${randomToken()}`;
-    this.broker = host.broker;
-    this.logger = host.logger;
-    this.limits = host.limits;
-    this.access = terms.access;
-    this.vhost = host.broker.vhost(terms.access.vhost);
+    this.broker = gateway.broker;
+    this.logger = gateway.logger;
+    this.limits = gateway.limits;
+    this.access = negotiated.access;
+    this.vhost = gateway.broker.vhost(negotiated.access.vhost);
     this.exclusiveQueues = new ExclusiveQueues(this.vhost, this.id);
   }
 
   get product(): string | undefined {
-    return textOf(this.terms.clientProperties.get("product"));
+    return textOf(this.negotiated.clientProperties.get("product"));
   }
 
   supports(capability: string): boolean {
-    return hasCapability(this.terms.clientProperties, capability);
+    return hasCapability(this.negotiated.clientProperties, capability);
   }
 
   onFrame(type: number, number: number, bytes: Buffer, start: number, end: number): void {
@@ -96,7 +96,7 @@ export class Connection implements Client, TransportListener {
 
   onDrain(): void {
     for (const [number, channel] of [...this.channels]) {
-      if (this.transport.congested) return;
+      if (this.socket.congested) return;
       // It goes to the back, so that one busy channel cannot keep the socket to itself.
       this.channels.delete(number);
       this.channels.set(number, channel);
@@ -111,11 +111,13 @@ export class Connection implements Client, TransportListener {
   }
 
   onPublish(): void {
-    if (this.host.isShortOfMemory) this.setBlocked(true);
+    if (this.gateway.isShortOfMemory) this.setBlocked(true);
   }
 
   onMemoryAlarm(): void {
-    this.setBlocked(this.host.isShortOfMemory && [...this.channels.values()].some((channel) => channel.isPublishing));
+    this.setBlocked(
+      this.gateway.isShortOfMemory && [...this.channels.values()].some((channel) => channel.isPublishing),
+    );
   }
 
   onAccessChange(): void {
@@ -130,7 +132,7 @@ export class Connection implements Client, TransportListener {
 
   fail(cause: unknown, method?: MethodName): void {
     const error = AmqpError.from(cause);
-    if (this.isFinished || this.lastWord?.name === "connection.close") return;
+    if (this.isFinished || this.closeMethod?.name === "connection.close") return;
     this.limitDrain();
     const isForced = error.reply === "CONNECTION_FORCED";
     // A client that has asked to close is told only of what may have cost it a message.
@@ -139,14 +141,14 @@ export class Connection implements Client, TransportListener {
     if (error.reply === "INTERNAL_ERROR")
       this.logger.error({ ...facts, err: error.cause }, "Closing an AMQP connection");
     else this.logger[isForced ? "info" : "warn"](facts, "Closing an AMQP connection");
-    this.lastWord = { name: "connection.close", ...error.closeArguments(method) };
+    this.closeMethod = { name: "connection.close", ...error.closeArguments(method) };
     this.close();
   }
 
   describe(): ConnectionRow {
-    const { name, access, terms } = this;
+    const { name, access, negotiated } = this;
     const alarmState = this.isBlocked ? "blocked" : "blocking";
-    const openState = this.host.isShortOfMemory ? alarmState : "running";
+    const openState = this.gateway.isShortOfMemory ? alarmState : "running";
     return {
       name,
       vhost: access.vhost,
@@ -155,31 +157,31 @@ export class Connection implements Client, TransportListener {
       state: this.isOpen ? openState : "closing",
       connected_at: this.connectedAt,
       channels: this.channels.size,
-      client_properties: tableToJson(terms.clientProperties),
-      auth_mechanism: terms.mechanism,
-      channel_max: terms.channelMax,
-      ...this.transport.describe(),
+      client_properties: tableToJson(negotiated.clientProperties),
+      auth_mechanism: negotiated.mechanism,
+      channel_max: negotiated.channelMax,
+      ...this.socket.describe(),
     };
   }
 
   private onMethod(method: Method): void {
-    const { transport } = this;
+    const { socket } = this;
     if (method.name === "connection.close") {
-      this.lastWord ??= { name: "connection.close-ok" };
-      if (this.isFinished) transport.end({ name: "connection.close-ok" });
+      this.closeMethod ??= { name: "connection.close-ok" };
+      if (this.isFinished) socket.end({ name: "connection.close-ok" });
       else this.close();
     } else if (!this.isOpen) {
-      if (method.name === "connection.close-ok" && this.isFinished) transport.end();
+      if (method.name === "connection.close-ok" && this.isFinished) socket.end();
     } else if (method.name === "connection.update-secret") {
       // Passwords do not expire, so there is nothing to renew.
-      transport.send(0, { name: "connection.update-secret-ok" });
+      socket.send(0, { name: "connection.update-secret-ok" });
     } else {
       this.fail(new AmqpError("CHANNEL_ERROR", "unexpected method in connection state running"), method.name);
     }
   }
 
   private openChannel(number: number, { name }: Method): void {
-    const { channelMax } = this.terms;
+    const { channelMax } = this.negotiated;
     // When both sides close a channel at once, the client's answer comes after the channel has gone.
     if (name === "channel.close-ok") return;
     if (name !== "channel.open") {
@@ -198,7 +200,7 @@ export class Connection implements Client, TransportListener {
     if (isBlocked === this.isBlocked) return;
     this.isBlocked = isBlocked;
     if (!this.isOpen || !this.supports("connection.blocked")) return;
-    this.transport.send(
+    this.socket.send(
       0,
       isBlocked ? { name: "connection.blocked", reason: "low on memory" } : { name: "connection.unblocked" },
     );
@@ -217,7 +219,7 @@ export class Connection implements Client, TransportListener {
     this.drainTimer ??= setTimeout(() => {
       this.logger.warn({ connection: this.name }, "Redis did not take a closing connection's last requests in time");
       // A close-ok would say that everything has landed.
-      if (this.lastWord?.name === "connection.close-ok") this.lastWord = undefined;
+      if (this.closeMethod?.name === "connection.close-ok") this.closeMethod = undefined;
       for (const channel of this.channels.values()) channel.abort();
       this.finish();
     }, this.limits.drainTimeoutMs);
@@ -227,9 +229,9 @@ export class Connection implements Client, TransportListener {
     if (this.isFinished) return;
     this.isFinished = true;
     clearTimeout(this.drainTimer);
-    this.host.onClosed(this);
-    if (this.lastWord?.name === "connection.close") this.transport.sendLast(this.lastWord);
-    else this.transport.end(this.lastWord);
+    this.gateway.onClosed(this);
+    if (this.closeMethod?.name === "connection.close") this.socket.sendLast(this.closeMethod);
+    else this.socket.end(this.closeMethod);
   }
 }
 

@@ -3,14 +3,14 @@ import { isReplyAddress, REPLY_TO } from "@warrenmq/core";
 import { AmqpError, type FieldTable, type Method, textOf } from "@warrenmq/wire";
 import type { Client } from "./context.js";
 
-export type TopologyMethod = Method<
+export type DeclarationMethod = Method<
   `exchange.${"declare" | "delete" | "bind" | "unbind"}` | `queue.${"declare" | "delete" | "bind" | "unbind" | "purge"}`
 >;
 
 type BindingMethod = Method<`${"exchange" | "queue"}.${"bind" | "unbind"}`>;
 
 /** A channel's methods on exchanges, queues and bindings: the permission that each needs, and the core's call. */
-export class Topology {
+export class Declarations {
   private lastDeclaredQueue: string | undefined;
 
   constructor(private readonly client: Client) {}
@@ -23,7 +23,7 @@ export class Topology {
   }
 
   /** Resolves with the reply. */
-  async run(method: TopologyMethod): Promise<Method> {
+  async run(method: DeclarationMethod): Promise<Method> {
     const { vhost, access, id } = this.client;
     switch (method.name) {
       case "exchange.declare":

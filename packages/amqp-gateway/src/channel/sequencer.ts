@@ -1,13 +1,13 @@
-import { type Intake, REQUEST_OVERHEAD_BYTES } from "../connection/intake.js";
+import { REQUEST_OVERHEAD_BYTES, type RequestMemory } from "../connection/request-memory.js";
 
 /** Runs a channel's commands in order. One that returns no promise, as most do, costs no queueing. */
-export class CommandLine<Command> {
+export class Sequencer<Command> {
   private waiting: (readonly [Command, cost: number] | undefined)[] = [];
   private head: number = 0;
   private isBusy: boolean = false;
 
   constructor(
-    private readonly intake: Intake,
+    private readonly requestMemory: RequestMemory,
     /** Must neither throw nor reject. */
     private readonly execute: (command: Command) => Promise<void> | undefined,
   ) {}
@@ -17,7 +17,7 @@ export class CommandLine<Command> {
     if (this.isBusy) {
       const cost = bytes + REQUEST_OVERHEAD_BYTES;
       this.waiting.push([command, cost]);
-      this.intake.addPending(cost);
+      this.requestMemory.addPending(cost);
       return;
     }
     this.isBusy = true;
@@ -31,7 +31,7 @@ export class CommandLine<Command> {
     for (let next = this.take(); next; next = this.take()) {
       const work = this.execute(next[0]);
       if (work !== undefined) await work;
-      this.intake.removePending(next[1]);
+      this.requestMemory.removePending(next[1]);
     }
     this.isBusy = false;
   }
