@@ -3,8 +3,9 @@
 // Run it on Redis 7.0, whose dumps every later server reads. A released format's file is never recorded again.
 import { writeFileSync } from "node:fs";
 import { Admin } from "@warrenmq/admin";
+import { MAX_TIMER_MS } from "@warrenmq/base";
 import { Bridges, Schedules } from "@warrenmq/bullmq";
-import { Broker, MAX_TIMER_MS } from "@warrenmq/core";
+import { Broker } from "@warrenmq/core";
 import { startRedis } from "@warrenmq/testkit";
 import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import { Subscription } from "@warrenmq/worker-sdk/subscription";

@@ -2,7 +2,7 @@ export { Broker, type BrokerOptions, DEFAULT_URL } from "./broker.js";
 export { Catalog } from "./catalog/catalog.js";
 export { Definitions } from "./catalog/definitions.js";
 export { Draft } from "./catalog/draft.js";
-export { EncodedMessage, MAX_BODY_BYTES, MAX_TIMER_MS } from "./message/encoded-message.js";
+export { EncodedMessage, MAX_BODY_BYTES } from "./message/encoded-message.js";
 export { LARGEST_INLINE_BODY_BYTES, type Message, StoredMessage } from "./message/envelope.js";
 export type {
   Binding,
@@ -38,7 +38,6 @@ export {
 export { compilePattern } from "./rules/pattern.js";
 export { checkPolicy, policyOption } from "./rules/policies.js";
 export { assertSameQueue, checkQueue, optionsInForce, queueTypeOf } from "./rules/queue-arguments.js";
-export { QUEUE_OPTIONS } from "./rules/queue-options.js";
 export type { SessionDescription } from "./session/registry.js";
 export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";
 export type { ConsumerState, PeekedMessage } from "./vhost/contents.js";

@@ -1,6 +1,5 @@
 import { inspect } from "node:util";
-import { WarrenError } from "@warrenmq/base";
-import { MAX_TIMER_MS } from "@warrenmq/core";
+import { MAX_TIMER_MS, type OptionKey, QUEUE_OPTIONS, type QueueOption, WarrenError } from "@warrenmq/base";
 
 export interface Rule {
   /** Completes "must be ...". */
@@ -50,9 +49,16 @@ export const OBJECT: Rule = { expects: "an object", accepts: isPlainObject };
 export const FUNCTION: Rule = { expects: "a function", accepts: (value) => typeof value === "function" };
 /** A time that Redis keeps. */
 export const DURATION: Rule = integer(0, MAX_TIMER_MS);
-export const NONZERO_DURATION: Rule = integer(1, MAX_TIMER_MS);
 /** Node fires a longer timer at once. */
 export const LONGEST_LOCAL_TIMER_MS = 2 ** 31 - 1;
+
+/** What the broker accepts for one of a queue's options. */
+export function queueOption(key: OptionKey): Rule {
+  const { accepts } = QUEUE_OPTIONS.get(key) as QueueOption;
+  if (accepts.kind === "integer") return integer(accepts.min, accepts.max);
+  if (accepts.kind === "boolean") return FLAG;
+  return accepts.oneOf ? oneOf(...accepts.oneOf) : TEXT;
+}
 
 export function check(what: string, value: unknown, rule: Rule): void {
   if (rule.accepts(value)) return;

@@ -1,3 +1,4 @@
+import { QUEUE_OPTIONS } from "@warrenmq/base";
 import {
   type Binding,
   checkExchange,
@@ -7,7 +8,6 @@ import {
   type ExchangeDefinition,
   type Policy,
   policyOption,
-  QUEUE_OPTIONS,
   type QueueDefinition,
 } from "@warrenmq/core";
 import { encodeTable, type FieldTable, tableFromPlain } from "@warrenmq/wire";

@@ -1,4 +1,4 @@
-import { MAX_TIMER_MS } from "@warrenmq/core";
+import { MAX_TIMER_MS } from "@warrenmq/base";
 import { AmqpError, type FieldTable, integerOf } from "@warrenmq/wire";
 
 /** RabbitMQ acts on these and Warren does not, so ignoring them would mislead. */

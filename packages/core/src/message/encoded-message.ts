@@ -1,4 +1,4 @@
-import { WarrenError } from "@warrenmq/base";
+import { MAX_TIMER_MS, WarrenError } from "@warrenmq/base";
 import {
   decodeProperties,
   decodeTable,
@@ -16,8 +16,6 @@ import { encodeEnvelope, LARGEST_INLINE_BODY_BYTES, type Message, StoredMessage 
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 /** What fits the content header of AMQP's largest frame. */
 const MAX_PROPERTIES_BYTES = 131_072 - 20;
-/** Ten years, RabbitMQ's own ceiling for a TTL. */
-export const MAX_TIMER_MS = 315_360_000_000;
 
 const NO_KEYS: readonly string[] = [];
 

@@ -1,6 +1,7 @@
+import type { ExchangeType, RetryPolicy } from "@warrenmq/base";
 import type { FieldTable } from "@warrenmq/wire";
 
-export type ExchangeType = "direct" | "fanout" | "topic" | "headers" | "x-consistent-hash" | "x-delayed-message";
+export type { ExchangeType, RetryPolicy };
 
 export interface ExchangeDefinition {
   readonly name: string;
@@ -36,13 +37,6 @@ export interface Policy {
   readonly applyTo: "all" | "queues" | "classic_queues" | "quorum_queues" | "exchanges";
   readonly priority: number;
   readonly definition: Readonly<Record<string, unknown>>;
-}
-
-export interface RetryPolicy {
-  /** Deliveries in all, the first included, before the message is dead-lettered. */
-  readonly maxAttempts: number;
-  readonly initialDelayMs: number;
-  readonly maxDelayMs: number;
 }
 
 /** What a publisher needs to know of a queue. */

@@ -1,22 +1,7 @@
 // The requests and results of lua/scripts/consume.lua. Lua cannot write an empty list, so those are left out.
-import type { RetryPolicy } from "../model/definitions.js";
+import type { RetryPolicy, Verdict } from "@warrenmq/base";
 
-/** What a consumer can say of a delivery, other than ack. */
-export type Verdict =
-  /** Back to its old place, spending an attempt; after a backoff if the queue has a retry policy. */
-  | { readonly verdict: "requeue" }
-  /** As `requeue`, under the subscription's own retry policy. The last attempt's error stays with the dead letter. */
-  | { readonly verdict: "fail"; readonly error: string }
-  /** Dead-lettered, or dropped if the queue has no dead-letter exchange. */
-  | { readonly verdict: "reject" }
-  /** Dead-lettered with the error, and never dropped. */
-  | { readonly verdict: "bury"; readonly error: string }
-  /** Delivered again after the delay, without spending an attempt. */
-  | { readonly verdict: "postpone"; readonly delayMs: number }
-  /** Back to its old place, flagged redelivered, without spending an attempt. */
-  | { readonly verdict: "restore" }
-  /** Back to its old place as if it had never been delivered. */
-  | { readonly verdict: "release" };
+export type { Verdict };
 
 export type Settlement = Verdict & { readonly ref: string };
 

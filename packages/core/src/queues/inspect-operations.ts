@@ -1,29 +1,8 @@
 // The requests and results of lua/scripts/inspect.lua. Each answers false for a queue that does not exist.
 
-export interface QueueStatistics {
-  /** Waiting for a consumer; includes `keyBlocked`. */
-  readonly ready: number;
-  /** The bodies of the ready messages. */
-  readonly readyBytes: number;
-  readonly unacked: number;
-  /** Published with a delay that has not passed. */
-  readonly delayed: number;
-  /** Sitting out a retry delay. */
-  readonly retrying: number;
-  /** Known to be waiting for an earlier message of their ordering key. */
-  readonly keyBlocked: number;
-  readonly consumers: number;
-  readonly paused: boolean;
-  /** Of the oldest message that is ready, unacked or retrying. */
-  readonly oldestAgeMs?: number;
-  // Totals since the queue was declared.
-  readonly published: number;
-  readonly delivered: number;
-  readonly redelivered: number;
-  readonly acked: number;
-  readonly deadLettered: number;
-  readonly deduplicated: number;
-}
+import type { QueueStatistics } from "@warrenmq/base";
+
+export type { QueueStatistics };
 
 export function parseStatistics(line: string): QueueStatistics {
   const numbers = line.split(" ");

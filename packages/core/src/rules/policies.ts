@@ -1,7 +1,6 @@
-import { WarrenError } from "@warrenmq/base";
+import { faultOf, QUEUE_OPTIONS, type QueueOption, type QueueType, WarrenError } from "@warrenmq/base";
 import type { Policy } from "../model/definitions.js";
 import { compilePattern } from "./pattern.js";
-import { faultOf, QUEUE_OPTIONS, type QueueOption, type QueueType } from "./queue-options.js";
 
 type Subject = QueueType | "exchange";
 

@@ -1,22 +1,22 @@
-import { describeResource, WarrenError } from "@warrenmq/base";
-import { type Field, integerOf, textOf } from "@warrenmq/wire";
-import type { Policy, QueueDefinition, QueueSettings } from "../model/definitions.js";
-import { assertSameArgument, assertSameValue, showField } from "./equivalence.js";
 import {
+  DEFAULT_RETRY,
+  describeResource,
   faultOf,
   type OptionKey,
   type OptionValue,
   QUEUE_OPTIONS,
   type QueueType,
   STREAM_OPTIONS,
-} from "./queue-options.js";
+  WarrenError,
+} from "@warrenmq/base";
+import { type Field, integerOf, textOf } from "@warrenmq/wire";
+import type { Policy, QueueDefinition, QueueSettings } from "../model/definitions.js";
+import { assertSameArgument, assertSameValue, showField } from "./equivalence.js";
 
 type Declaration = Omit<QueueDefinition, "id">;
 
 const DEFAULT_CONSUMER_TIMEOUT_MS = 30 * 60_000;
 const DEFAULT_QUORUM_DELIVERY_LIMIT = 20;
-const DEFAULT_RETRY_INITIAL_DELAY_MS = 1000;
-const DEFAULT_RETRY_MAX_DELAY_MS = 60_000;
 const DEFAULT_RATE_INTERVAL_MS = 1000;
 
 function optionValueOf(field: Field | undefined): OptionValue | undefined {
@@ -101,8 +101,8 @@ export function queueSettings(queue: Declaration, policy: Policy | undefined): Q
   const text = (key: OptionKey) => resolve(key, queue, policy) as string | undefined;
   const type = queueTypeOf(queue);
   const maxAttempts = number("retry-max-attempts");
-  const initialDelayMs = number("retry-initial-delay") ?? DEFAULT_RETRY_INITIAL_DELAY_MS;
-  const maxDelayMs = number("retry-max-delay") ?? Math.max(initialDelayMs, DEFAULT_RETRY_MAX_DELAY_MS);
+  const initialDelayMs = number("retry-initial-delay") ?? DEFAULT_RETRY.initialDelayMs;
+  const maxDelayMs = number("retry-max-delay") ?? Math.max(initialDelayMs, DEFAULT_RETRY.maxDelayMs);
   const rate = number("rate-limit");
   // A retry policy has its own limit, which the default must not cut short.
   const defaultLimit = type === "quorum" && maxAttempts === undefined ? DEFAULT_QUORUM_DELIVERY_LIMIT : -1;

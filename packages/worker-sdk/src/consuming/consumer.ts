@@ -1,6 +1,5 @@
-import { randomToken, WarrenError, warnUnlessClosed } from "@warrenmq/base";
+import { DEFAULT_RETRY, randomToken, WarrenError, warnUnlessClosed } from "@warrenmq/base";
 import type { RetryPolicy, Vhost } from "@warrenmq/core";
-import { DEFAULT_RETRY } from "../contracts/retry.js";
 import type { StatusReporter } from "../status.js";
 import type { Ending } from "../subscription/options.js";
 import { Subscription } from "../subscription/subscription.js";

@@ -7,9 +7,9 @@ import {
   integer,
   invalid,
   LONGEST_LOCAL_TIMER_MS,
-  NONZERO_DURATION,
   OBJECT,
   oneOf,
+  queueOption,
   type Rules,
 } from "../options.js";
 
@@ -68,7 +68,7 @@ export const CONSUME_RULES: Rules<ConsumeOptions> = {
   retry: OBJECT,
   exclusive: FLAG,
   priority: integer(-(2 ** 31), 2 ** 31 - 1),
-  timeoutMs: NONZERO_DURATION,
+  timeoutMs: queueOption("consumer-timeout"),
 };
 
 function complete(options: ConsumeOptions, batch: ConsumerSettings["batch"]): ConsumerSettings {

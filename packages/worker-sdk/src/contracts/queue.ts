@@ -3,14 +3,12 @@ import type { FieldTable } from "@warrenmq/wire";
 import {
   check,
   checkOptions,
-  DURATION,
   either,
   FLAG,
-  integer,
   invalid,
-  NONZERO_DURATION,
   OBJECT,
   oneOf,
+  queueOption,
   type Rule,
   type Rules,
   TEXT,
@@ -74,23 +72,23 @@ const RULES: Rules<QueueOptions> = {
   durable: FLAG,
   exclusive: FLAG,
   autoDelete: FLAG,
-  messageTtlMs: DURATION,
-  expiresMs: NONZERO_DURATION,
-  maxLength: integer(0),
-  maxLengthBytes: integer(0),
-  overflow: oneOf("drop-head", "reject-publish", "reject-publish-dlx"),
-  maxPriority: integer(0, 255),
+  messageTtlMs: queueOption("message-ttl"),
+  expiresMs: queueOption("expires"),
+  maxLength: queueOption("max-length"),
+  maxLengthBytes: queueOption("max-length-bytes"),
+  overflow: queueOption("overflow"),
+  maxPriority: queueOption("max-priority"),
   deadLetterQueue: QUEUE,
   deadLetterExchange: EXCHANGE,
-  deadLetterRoutingKey: TEXT,
-  deliveryLimit: integer(-1),
-  singleActiveConsumer: FLAG,
-  consumerTimeoutMs: NONZERO_DURATION,
+  deadLetterRoutingKey: queueOption("dead-letter-routing-key"),
+  deliveryLimit: queueOption("delivery-limit"),
+  singleActiveConsumer: queueOption("single-active-consumer"),
+  consumerTimeoutMs: queueOption("consumer-timeout"),
   retry: OBJECT,
-  orderedBy: TEXT,
-  dedupWindowMs: NONZERO_DURATION,
+  orderedBy: queueOption("ordered-by"),
+  dedupWindowMs: queueOption("dedup-window"),
   rateLimit: OBJECT,
-  maxConcurrency: integer(1),
+  maxConcurrency: queueOption("max-concurrency"),
   arguments: OBJECT,
 };
 
@@ -105,8 +103,11 @@ function deadLetterRoute(subject: string, options: QueueOptions): [exchange?: st
 function argumentsOf(subject: string, options: QueueOptions): FieldTable {
   const { rateLimit } = options;
   if (rateLimit) {
-    checkOptions("'rateLimit'", rateLimit, { count: integer(1), intervalMs: NONZERO_DURATION });
-    check("option 'count' of 'rateLimit'", rateLimit.count, integer(1));
+    checkOptions("'rateLimit'", rateLimit, {
+      count: queueOption("rate-limit"),
+      intervalMs: queueOption("rate-interval"),
+    });
+    check("option 'count' of 'rateLimit'", rateLimit.count, queueOption("rate-limit"));
   }
   const retry = options.retry && retryPolicy(options.retry);
   const [deadLetterExchange, deadLetterRoutingKey] = deadLetterRoute(subject, options);

@@ -1,5 +1,5 @@
-import type { RetryPolicy } from "@warrenmq/core";
-import { checkOptions, DURATION, integer, invalid } from "../options.js";
+import { DEFAULT_RETRY, type RetryPolicy } from "@warrenmq/base";
+import { checkOptions, invalid, queueOption, type Rules } from "../options.js";
 
 export interface RetryOptions {
   /** Deliveries in all, the first included. Default 5; 1 never retries. */
@@ -10,10 +10,14 @@ export interface RetryOptions {
   readonly maxDelayMs?: number;
 }
 
-export const DEFAULT_RETRY: RetryPolicy = { maxAttempts: 5, initialDelayMs: 1000, maxDelayMs: 60_000 };
+const RULES: Rules<RetryOptions> = {
+  maxAttempts: queueOption("retry-max-attempts"),
+  initialDelayMs: queueOption("retry-initial-delay"),
+  maxDelayMs: queueOption("retry-max-delay"),
+};
 
 export function retryPolicy(options: RetryOptions): RetryPolicy {
-  checkOptions("'retry'", options, { maxAttempts: integer(1), initialDelayMs: DURATION, maxDelayMs: DURATION });
+  checkOptions("'retry'", options, RULES);
   const {
     maxAttempts = DEFAULT_RETRY.maxAttempts,
     initialDelayMs = Math.min(DEFAULT_RETRY.initialDelayMs, options.maxDelayMs ?? Infinity),

@@ -1,4 +1,5 @@
-import { MAX_TIMER_MS } from "../message/encoded-message.js";
+/** Ten years, RabbitMQ's own ceiling for a TTL. */
+export const MAX_TIMER_MS = 315_360_000_000;
 
 export type QueueType = "classic" | "quorum";
 export type OptionValue = number | string | boolean;
@@ -44,12 +45,12 @@ const OPTIONS = {
   "consumer-timeout": { accepts: integer(1), policy: "lower", uncompared: true },
 
   "retry-max-attempts": { accepts: integer(1), policy: "lower" },
-  "retry-initial-delay": { accepts: integer(0), policy: "argument", needs: "retry-max-attempts" },
-  "retry-max-delay": { accepts: integer(0), policy: "argument", needs: "retry-max-attempts" },
+  "retry-initial-delay": { accepts: integer(0, MAX_TIMER_MS), policy: "argument", needs: "retry-max-attempts" },
+  "retry-max-delay": { accepts: integer(0, MAX_TIMER_MS), policy: "argument", needs: "retry-max-attempts" },
   "ordered-by": { accepts: TEXT, policy: "argument" },
-  "dedup-window": { accepts: integer(1), policy: "argument" },
+  "dedup-window": { accepts: integer(1, MAX_TIMER_MS), policy: "argument" },
   "rate-limit": { accepts: integer(1), policy: "lower" },
-  "rate-interval": { accepts: integer(1), policy: "argument", needs: "rate-limit" },
+  "rate-interval": { accepts: integer(1, MAX_TIMER_MS), policy: "argument", needs: "rate-limit" },
   "max-concurrency": { accepts: integer(1), policy: "lower" },
 
   "dead-letter-strategy": {
@@ -74,7 +75,7 @@ const OPTIONS = {
 
 export type OptionKey = keyof typeof OPTIONS;
 
-/** The one table behind argument checks, equivalence, policy checks and settings, in the order of checking. */
+/** The one table behind argument checks, equivalence, policy checks, settings and the SDK's options, in the order of checking. */
 export const QUEUE_OPTIONS: ReadonlyMap<string, QueueOption> = new Map(Object.entries(OPTIONS));
 
 /** Options of RabbitMQ's stream queues. */
