@@ -19,4 +19,5 @@ export {
   type Verdict,
 } from "./queue-types.js";
 export { randomToken } from "./random.js";
+export { forEachInTurns, mapInBatches, mapInTurns, sortInTurns, takeTurns } from "./turns.js";
 export { VERSION } from "./version.js";
