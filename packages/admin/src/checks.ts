@@ -1,5 +1,5 @@
 import { WarrenError } from "@warrenmq/base";
-import { compilePattern, type Policy } from "@warrenmq/core";
+import { checkPattern, type Policy } from "@warrenmq/core";
 import type { PermissionRow, PolicyRow, TopicPermissionRow, UserLimits, VhostLimits, VhostRow } from "./rows.js";
 import { expandTopicPattern } from "./topic-pattern.js";
 
@@ -19,11 +19,11 @@ export function checkName(kind: string, name: string): void {
 }
 
 export function checkPermission({ configure, write, read }: PermissionRow): void {
-  for (const source of [configure, write, read]) compilePattern(source);
+  for (const source of [configure, write, read]) checkPattern(source);
 }
 
 export function checkTopicPermission({ user, vhost, write, read }: TopicPermissionRow): void {
-  for (const source of [write, read]) compilePattern(expandTopicPattern(source, user, vhost));
+  for (const source of [write, read]) checkPattern(expandTopicPattern(source, user, vhost));
 }
 
 export function checkDefaultQueueType(type: string): VhostRow["default_queue_type"] {

@@ -142,7 +142,7 @@ export class Topology {
       const alternate = alternateOf(definition, definitions.policyOfExchange(definition));
       return { definition, alternate, bindings: all.filter((binding) => binding.source === name) };
     };
-    const { bindings, alternates } = traceRoute(find, exchange, routingKey, new EncodedMessage(message));
+    const { bindings, alternates } = await traceRoute(find, exchange, routingKey, new EncodedMessage(message));
     return { queues, alternates, bindings: bindings.map((binding) => bindingRow(vhostName, binding)) };
   }
 

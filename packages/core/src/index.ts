@@ -35,14 +35,15 @@ export {
   checkExchange,
   EXCHANGE_TYPES,
 } from "./rules/exchange-arguments.js";
-export { compilePattern } from "./rules/pattern.js";
-export { checkPolicy, policyOption } from "./rules/policies.js";
+export { checkPattern, compilePattern } from "./rules/pattern.js";
+export { checkOperatorPolicy, checkPolicy, effectivePolicy, policyOption } from "./rules/policies.js";
 export { assertSameQueue, checkQueue, optionsInForce, queueTypeOf } from "./rules/queue-arguments.js";
 export type { SessionDescription } from "./session/registry.js";
 export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";
 export type { ConsumerState, PeekedMessage } from "./vhost/contents.js";
 export { checkNotDefault, cleanName } from "./vhost/guards.js";
 export type { DeclaredQueue, QueueLocation } from "./vhost/queues.js";
+export { BODY_SIZE_BOUNDS, EVENT, type Traffic, type TrafficEvent } from "./vhost/traffic.js";
 export { Vhost } from "./vhost/vhost.js";
 export { VHOSTS, type VhostRecord, withDefaultType } from "./vhost/vhost-rules.js";
 export { BUILT_IN_EXCHANGES } from "./vhost/vhosts.js";

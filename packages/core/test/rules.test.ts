@@ -8,7 +8,7 @@ import {
   checkBinding,
   checkExchange,
 } from "../dist/rules/exchange-arguments.js";
-import { compilePattern } from "../dist/rules/pattern.js";
+import { checkPattern, compilePattern } from "../dist/rules/pattern.js";
 import { checkPolicy, policyFor } from "../dist/rules/policies.js";
 import { assertSameQueue, checkQueue, queueSettings } from "../dist/rules/queue-arguments.js";
 
@@ -208,5 +208,25 @@ describe("deaths", () => {
     expect(["a", "b", "c"].map(expired.closesCycle)).toEqual([true, true, false]);
     const retried = die(die(fresh, "a", "rejected").properties, "b", "expired");
     expect(["a", "b"].map(retried.closesCycle)).toEqual([false, true]);
+  });
+});
+
+describe("a pattern that a user gives", () => {
+  test.each([
+    ".{0,1000}".repeat(450),
+    `(${"a?".repeat(100)}){100}`,
+    `(${"a?".repeat(100)})\\Q\\E(?i){100}`,
+    `(${"a?".repeat(100)}[[:alpha:](]){100}`,
+    `\\Q[\\E${".{1000}".repeat(9)}]`,
+    "\\pL".repeat(1000),
+    `(?i)${"[B-\\x{1e942}]".repeat(9)}`,
+  ])("is refused by its compiled size (%#)", (source) => {
+    expect(() => checkPattern(source)).toThrow("too large");
+  });
+
+  test("may list many names, or count characters", () => {
+    const names = Array.from({ length: 400 }, (_, n) => `queue${n}`);
+    expect(checkPattern(`^(${names.join("|")})$`)("queue399")).toBe(true);
+    expect(checkPattern("^(\\pL{1,8}-){2}[0-9a-f]{1,255}$")("é-b-0f")).toBe(true);
   });
 });

@@ -1,4 +1,5 @@
 import { Admin, type ChannelRow } from "@warrenmq/admin";
+import { EVENT, type Traffic } from "@warrenmq/core";
 import {
   AmqpError,
   type Content,
@@ -28,6 +29,7 @@ type Step = { readonly name: "step"; run(): Promise<void> };
  * Whoever closes it, its deliveries are back in their queues and its publishes have landed before the client hears.
  */
 export class Channel implements ChannelContext {
+  readonly traffic: Traffic;
   private readonly assembler: ContentAssembler;
   private readonly sequencer: Sequencer<Request | Step>;
   private readonly operations: Operations;
@@ -44,6 +46,8 @@ export class Channel implements ChannelContext {
     this.assembler = new ContentAssembler(requestMemory, client.limits.maxMessageBytes);
     this.sequencer = new Sequencer(requestMemory, (command) => this.execute(command));
     this.operations = new Operations(this);
+    this.traffic = this.operations.publishing.traffic;
+    this.traffic.count(EVENT.channel_created);
   }
 
   get name(): string {
@@ -178,6 +182,7 @@ export class Channel implements ChannelContext {
   }
 
   private async release(): Promise<void> {
+    if (!this.released) this.traffic.count(EVENT.channel_closed);
     this.released ??= this.operations.close();
     try {
       await this.released;

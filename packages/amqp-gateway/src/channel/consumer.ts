@@ -1,4 +1,4 @@
-import type { Verdict } from "@warrenmq/core";
+import { EVENT, type Verdict } from "@warrenmq/core";
 import type { Delivery, Subscription } from "@warrenmq/worker-sdk/subscription";
 import type { ChannelContext } from "./context.js";
 import type { Claimant, SharedCredit } from "./shared-credit.js";
@@ -43,6 +43,8 @@ export class Consumer extends Source implements Claimant {
     }
     const deliveryTag = noAck ? deliveries.nextTag() : deliveries.add(this, delivery);
     const { redelivered } = delivery;
+    channel.traffic.count(noAck ? EVENT.deliver_no_ack : EVENT.deliver);
+    if (redelivered) channel.traffic.count(EVENT.redeliver);
     if (redelivered && this.countsDeliveries) {
       const message = this.present(delivery);
       socket.writer.deliver(channel.number, this.tagBytes, deliveryTag, true, delivery, message.properties);

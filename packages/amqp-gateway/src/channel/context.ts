@@ -1,6 +1,6 @@
 import type { VhostAccess } from "@warrenmq/admin";
 import type { Logger } from "@warrenmq/base";
-import type { Broker, Vhost } from "@warrenmq/core";
+import type { Broker, Traffic, Vhost } from "@warrenmq/core";
 import type { Content, Method, MethodName } from "@warrenmq/wire";
 import type { AmqpSocket } from "../connection/amqp-socket.js";
 import type { ExclusiveQueues } from "../connection/exclusive-queues.js";
@@ -34,6 +34,7 @@ export interface ChannelContext {
   readonly number: number;
   readonly name: string;
   readonly client: Client;
+  readonly traffic: Traffic;
   send(method: Method, content?: Content): void;
   /** Closes the channel or the connection, whichever the error calls for. */
   fail(error: unknown, method?: MethodName): void;

@@ -1,4 +1,5 @@
 import { hasCode } from "@warrenmq/base";
+import { EVENT } from "@warrenmq/core";
 import type { Method } from "@warrenmq/wire";
 import { type Ending, Subscription } from "@warrenmq/worker-sdk/subscription";
 import type { ChannelContext } from "./context.js";
@@ -25,6 +26,7 @@ export class Getters {
     await client.socket.uncongested();
     const [source, found] = await this.pull(queue);
     if (!found) {
+      channel.traffic.count(EVENT.get_empty);
       channel.send({ name: "basic.get-empty" });
       return;
     }
@@ -37,6 +39,8 @@ export class Getters {
     const message = source.present(delivery);
     const { exchange, routingKey } = message;
     const { redelivered } = delivery;
+    channel.traffic.count(noAck ? EVENT.get_no_ack : EVENT.get);
+    if (redelivered) channel.traffic.count(EVENT.redeliver);
     channel.send({ name: "basic.get-ok", deliveryTag, redelivered, exchange, routingKey, messageCount }, message);
     delivery.forgetContent();
     if (noAck) source.tell(delivery, undefined);

@@ -1,5 +1,5 @@
 import type { ChannelRow } from "@warrenmq/admin";
-import type { Verdict } from "@warrenmq/core";
+import { EVENT, type Verdict } from "@warrenmq/core";
 import { AmqpError, type Method } from "@warrenmq/wire";
 import { Consuming } from "./consuming.js";
 import type { Publish } from "./content-assembler.js";
@@ -152,6 +152,7 @@ export class Operations {
   }
 
   private settleOne(outstanding: Outstanding, verdict: Verdict | undefined): void {
+    if (!verdict) this.channel.traffic.count(EVENT.ack);
     if (this.transaction) this.transaction.settlements.push([outstanding, verdict]);
     else outstanding.holder.settle(outstanding.delivery, verdict);
   }

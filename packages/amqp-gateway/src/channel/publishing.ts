@@ -1,5 +1,5 @@
 import { hasCode } from "@warrenmq/base";
-import { type Publisher, type PublishOutcome, REPLY_TO } from "@warrenmq/core";
+import { EVENT, type Publisher, type PublishOutcome, REPLY_TO, type Traffic } from "@warrenmq/core";
 import { AmqpError, editProperties, PROPERTY_FLAGS, readProperty } from "@warrenmq/wire";
 import { REQUEST_OVERHEAD_BYTES } from "../connection/request-memory.js";
 import { Confirms } from "./confirms.js";
@@ -23,9 +23,16 @@ export class Publishing {
   constructor(private readonly channel: ChannelContext) {
     const { vhost, limits } = channel.client;
     this.publisher = vhost.publisher({ waitsForRoom: true, timeoutMs: limits.publishTimeoutMs });
+    this.publisher.sendsConfirms = false;
+  }
+
+  /** The channel's counts, in which the publisher has its part. */
+  get traffic(): Traffic {
+    return this.publisher.traffic;
   }
 
   selectConfirms(): void {
+    this.publisher.sendsConfirms = true;
     this.confirms ??= new Confirms((method) => this.channel.send(method));
   }
 
@@ -85,6 +92,7 @@ export class Publishing {
 
   private giveBack({ exchange, routingKey, properties, body }: Publish): void {
     const content = { properties: editProperties(properties, { removeHeaders: ["BCC"] }), body };
+    this.traffic.count(EVENT.return_unroutable);
     this.channel.send({ ...NO_ROUTE, exchange, routingKey }, content);
   }
 

@@ -7,7 +7,7 @@ import {
   checkConnectionLimits,
 } from "@warrenmq/admin";
 import type { Logger } from "@warrenmq/base";
-import type { Broker } from "@warrenmq/core";
+import { type Broker, EVENT } from "@warrenmq/core";
 import { AmqpError } from "@warrenmq/wire";
 import type { GatewayLimits } from "../limits.js";
 import { AmqpConnection, type GatewayContext } from "./amqp-connection.js";
@@ -57,6 +57,7 @@ export class Clients implements ClientProvider, GatewayContext {
       handshake.throwIfInterrupted();
       connection = new AmqpConnection(this, socket, negotiated);
       this.admitted.add(connection);
+      connection.vhost.traffic.count(EVENT.connection_created);
       this.byName.set(connection.name, connection);
       await checkConnectionLimits(broker, negotiated.access.vhost, negotiated.access.user);
       handshake.throwIfInterrupted();
@@ -74,7 +75,7 @@ export class Clients implements ClientProvider, GatewayContext {
   }
 
   onClosed(connection: AmqpConnection): void {
-    this.admitted.delete(connection);
+    if (this.admitted.delete(connection)) connection.vhost.traffic.count(EVENT.connection_closed);
     if (this.byName.get(connection.name) === connection) this.byName.delete(connection.name);
     this.checkEmpty();
   }

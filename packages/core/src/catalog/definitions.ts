@@ -9,7 +9,7 @@ import type {
 } from "../model/definitions.js";
 import { Router } from "../routing/router.js";
 import { alternateOf } from "../rules/exchange-arguments.js";
-import { policyFor } from "../rules/policies.js";
+import { effectivePolicy, policyFor } from "../rules/policies.js";
 import { queueSettings, queueTypeOf } from "../rules/queue-arguments.js";
 import type { Catalog } from "./catalog.js";
 import type { Draft } from "./draft.js";
@@ -19,6 +19,7 @@ import {
   EXCHANGES,
   type ExchangeRecord,
   fromRecord,
+  OPERATOR_POLICIES,
   POLICIES,
   QUEUES,
   type QueueRecord,
@@ -43,8 +44,10 @@ export class Definitions {
   readonly exchanges = new Map<string, ExchangeDefinition>();
   readonly queues = new Map<string, QueueDefinition>();
   readonly policies: ReadonlyMap<string, Policy>;
+  readonly operatorPolicies: ReadonlyMap<string, Policy>;
   readonly router = new Router();
   private readonly destinations = new Map<string, Destination>();
+  private readonly alternates = new Map<string, string | undefined>();
   private readonly bindingKeysByEnd = new Map<End, Set<string>>();
 
   constructor(
@@ -52,11 +55,12 @@ export class Definitions {
     readonly catalog: Catalog,
   ) {
     this.policies = catalog.section<Policy>(POLICIES);
+    this.operatorPolicies = catalog.section<Policy>(OPERATOR_POLICIES);
     catalog.onChange((section, key, value, previous) => {
       if (section === EXCHANGES) this.onExchange(key, value as ExchangeRecord | undefined);
       else if (section === QUEUES) this.onQueue(key, value as QueueRecord | undefined);
       else if (section === BINDINGS) this.onBinding(key, value as BindingRecord, previous as BindingRecord);
-      else if (section === POLICIES) this.onPolicy();
+      else if (section === POLICIES || section === OPERATOR_POLICIES) this.onPolicy();
     });
   }
 
@@ -66,11 +70,20 @@ export class Definitions {
 
   /** Without the implicit ones of the default exchange. */
   bindings(): Binding[] {
-    return Array.from(this.catalog.section<BindingRecord>(BINDINGS).values(), (record) => fromRecord<Binding>(record));
+    return [...this.eachBinding()];
+  }
+
+  /** As `bindings`, decoded one at a time. Later changes do not show. */
+  *eachBinding(): Generator<Binding> {
+    for (const record of [...this.catalog.section<BindingRecord>(BINDINGS).values()]) yield fromRecord<Binding>(record);
   }
 
   policyOfQueue(queue: Omit<QueueDefinition, "id">): Policy | undefined {
     return policyFor(this.policies.values(), queue.name, queueTypeOf(queue));
+  }
+
+  operatorPolicyOfQueue(queue: Omit<QueueDefinition, "id">): Policy | undefined {
+    return policyFor(this.operatorPolicies.values(), queue.name, queueTypeOf(queue));
   }
 
   policyOfExchange(exchange: ExchangeDefinition): Policy | undefined {
@@ -78,7 +91,7 @@ export class Definitions {
   }
 
   settingsOf(queue: Omit<QueueDefinition, "id">): QueueSettings {
-    return queueSettings(queue, this.policyOfQueue(queue));
+    return queueSettings(queue, effectivePolicy(this.policyOfQueue(queue), this.operatorPolicyOfQueue(queue)));
   }
 
   /** The same object for as long as the queue and the policies stay the same. */
@@ -127,15 +140,21 @@ export class Definitions {
     return new WarrenError("not_found", `no ${this.describe(kind, name)}`);
   }
 
-  private compile(exchange: ExchangeDefinition): void {
-    this.router.setExchange(exchange, alternateOf(exchange, this.policyOfExchange(exchange)));
+  /** Worked out when first needed, so that a new policy is not matched against every exchange at once. */
+  private alternateOf(exchange: ExchangeDefinition): string | undefined {
+    const { alternates } = this;
+    if (!alternates.has(exchange.name)) {
+      alternates.set(exchange.name, alternateOf(exchange, this.policyOfExchange(exchange)));
+    }
+    return alternates.get(exchange.name);
   }
 
   private onExchange(name: string, record: ExchangeRecord | undefined): void {
+    this.alternates.delete(name);
     if (record) {
       const exchange = fromRecord<ExchangeDefinition>(record);
       this.exchanges.set(name, exchange);
-      this.compile(exchange);
+      this.router.setExchange(exchange, () => this.alternateOf(exchange));
     } else {
       this.exchanges.delete(name);
       this.router.removeExchange(name);
@@ -144,7 +163,7 @@ export class Definitions {
 
   private onPolicy(): void {
     this.destinations.clear();
-    for (const exchange of this.exchanges.values()) this.compile(exchange);
+    this.alternates.clear();
   }
 
   private onQueue(name: string, record: QueueRecord | undefined): void {

@@ -7,6 +7,7 @@ export const EXCHANGES = "exchanges";
 export const QUEUES = "queues";
 export const BINDINGS = "bindings";
 export const POLICIES = "policies";
+export const OPERATOR_POLICIES = "operator-policies";
 /** Holds "exists" for as long as the vhost does, so that a declare cannot race its deletion. */
 export const VHOST = "vhost";
 

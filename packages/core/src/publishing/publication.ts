@@ -15,7 +15,7 @@ export interface Origin {
   readonly waitsForRoom: boolean;
   readonly once: string | undefined;
   readonly isAborted: boolean;
-  onFinished(size: number): void;
+  onFinished(publication: Publication, outcome: PublishOutcome): void;
 }
 
 const SEVERITY = { unroutable: 0, stored: 1, rejected: 2 };
@@ -52,7 +52,7 @@ export class Publication extends EncodedMessage {
     if (--this.waitingFor > 0) return;
     // After a failure a socket may still be writing the body, and an unroutable one may go back to its publisher.
     if (this.externalBody && this.outcome === "stored") giveBackMemory(this.externalBody);
-    this.origin.onFinished(this.size);
+    this.origin.onFinished(this, this.outcome);
     this.done(this.outcome);
   }
 }

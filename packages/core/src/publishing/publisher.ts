@@ -1,5 +1,6 @@
 import { WarrenError } from "@warrenmq/base";
 import type { Message } from "../message/envelope.js";
+import { EVENT, Traffic, type VhostTraffic } from "../vhost/traffic.js";
 import { type Origin, Publication, type PublishOutcome } from "./publication.js";
 import type { Sorter } from "./sorter.js";
 
@@ -23,14 +24,19 @@ export class Publisher implements Origin {
   readonly timeoutMs: number;
   readonly waitsForRoom: boolean;
   readonly once: string | undefined;
+  readonly traffic: Traffic;
+  /** Whether whoever publishes is told of each outcome. It matters only to the counts. */
+  sendsConfirms = true;
   isAborted = false;
   private pendingBytes = 0;
   private idleWaiters: (() => void)[] = [];
 
   constructor(
     private readonly sorter: Sorter,
+    private readonly vhostTraffic: VhostTraffic,
     options: PublisherOptions,
   ) {
+    this.traffic = new Traffic(vhostTraffic);
     this.timeoutMs = Math.min(options.timeoutMs ?? DEFAULT_TIMEOUT_MS, MAX_PUBLISH_TIMEOUT_MS);
     this.once = options.once;
     this.waitsForRoom = options.waitsForRoom ?? false;
@@ -48,6 +54,9 @@ export class Publisher implements Origin {
     }
     const publication = new Publication(message, this, done, queue);
     this.pendingBytes += publication.size + BOOKKEEPING_BYTES;
+    this.traffic.count(EVENT.publish);
+    if (this.sendsConfirms) this.traffic.count(EVENT.publish_confirmable);
+    this.vhostTraffic.countBody(message.body.length);
     this.sorter.add(publication);
   }
 
@@ -68,7 +77,12 @@ export class Publisher implements Origin {
     this.isAborted = true;
   }
 
-  onFinished(size: number): void {
+  onFinished({ size, exchange }: Publication, outcome: PublishOutcome): void {
+    if (typeof outcome === "string") {
+      this.vhostTraffic.countRouting(exchange, outcome !== "unroutable");
+      if (outcome === "unroutable") this.traffic.count(EVENT.unroutable);
+      if (outcome !== "rejected" && this.sendsConfirms) this.traffic.count(EVENT.confirm);
+    }
     this.pendingBytes -= size + BOOKKEEPING_BYTES;
     if (this.pendingBytes > 0 || this.idleWaiters.length === 0) return;
     for (const resolve of this.idleWaiters.splice(0)) resolve();

@@ -10,11 +10,14 @@ import { TopicMatcher } from "./topic.js";
 
 export type { Routable };
 
+/** The name of an alternate exchange, or a way to look it up when a message matches no binding. */
+type Alternate = string | undefined | (() => string | undefined);
+
 interface CompiledExchange {
   /** The type and arguments that the matcher was built for. */
   readonly shape: string;
   readonly matcher: Matcher;
-  readonly alternate: string | undefined;
+  readonly alternate: Alternate;
 }
 
 export function createMatcher(definition: ExchangeDefinition): Matcher {
@@ -43,7 +46,7 @@ export class Router {
   /** By source, then by identity. Kept apart from the exchanges, because a binding may arrive before its source. */
   readonly #bindings = new Map<string, Map<string, Binding>>();
 
-  setExchange(definition: ExchangeDefinition, alternate: string | undefined): void {
+  setExchange(definition: ExchangeDefinition, alternate: Alternate): void {
     const shape = definition.type + tableIdentity(definition.arguments);
     const current = this.#exchanges.get(definition.name);
     const matcher = current?.shape === shape ? current.matcher : createMatcher(definition);
@@ -102,7 +105,8 @@ export class Router {
     const exchange = this.#exchanges.get(name);
     if (!exchange) return NOWHERE;
     const route = matchKeys(exchange.matcher, routingKey, message);
-    if (exchange.alternate === undefined || route.queues.length > 0 || route.exchanges.length > 0) return route;
-    return { queues: route.queues, exchanges: [exchange.alternate] };
+    if (route.queues.length > 0 || route.exchanges.length > 0) return route;
+    const alternate = typeof exchange.alternate === "function" ? exchange.alternate() : exchange.alternate;
+    return alternate === undefined ? route : { queues: route.queues, exchanges: [alternate] };
   }
 }

@@ -1,3 +1,4 @@
+import { forEachInTurns, mapInTurns } from "@warrenmq/base";
 import type { Binding, ExchangeDefinition } from "../model/definitions.js";
 import type { Routable, Route } from "./matcher.js";
 import { createMatcher, matchKeys } from "./router.js";
@@ -18,25 +19,28 @@ function leadsTo(route: Route, binding: Binding): boolean {
 }
 
 /** The bindings and alternates that a message would follow. For showing people: it compiles each exchange anew. */
-export function traceRoute(
+export async function traceRoute(
   find: (name: string) => TracedExchange | undefined,
   start: string,
   routingKey: string,
   message: Routable,
-): Trace {
+): Promise<Trace> {
   const trace: Trace = { bindings: [], alternates: [] };
   const reached = new Set([start]);
   for (const source of reached) {
     const exchange = find(source);
     if (!exchange) continue;
-    const routeThrough = (bindings: readonly Binding[]): Route => {
-      const matcher = createMatcher(exchange.definition);
-      for (const binding of bindings) matcher.add(binding);
-      return matchKeys(matcher, routingKey, message);
-    };
+    const matcher = createMatcher(exchange.definition);
+    await forEachInTurns(exchange.bindings, (binding) => matcher.add(binding));
+    const route = matchKeys(matcher, routingKey, message);
+    const reachedByAll = { queue: new Set(route.queues), exchange: new Set(route.exchanges) };
     // A binding must match alone and also among the others, since consistent hashing picks one of them.
-    const route = routeThrough(exchange.bindings);
-    const followed = exchange.bindings.filter((one) => leadsTo(routeThrough([one]), one) && leadsTo(route, one));
+    const followed = await mapInTurns(exchange.bindings, (binding) => {
+      if (!reachedByAll[binding.destinationType].has(binding.destination)) return undefined;
+      const alone = createMatcher(exchange.definition);
+      alone.add(binding);
+      return leadsTo(matchKeys(alone, routingKey, message), binding) ? binding : undefined;
+    });
     for (const binding of followed) trace.bindings.push(binding);
     for (const next of route.exchanges) reached.add(next);
     if (followed.length === 0 && exchange.alternate !== undefined) {

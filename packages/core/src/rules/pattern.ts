@@ -1,10 +1,12 @@
 import { createRequire } from "node:module";
 import { WarrenError } from "@warrenmq/base";
+import { compiledSize } from "./pattern-size.js";
 
 /** Whether the pattern occurs anywhere in a name. */
 export type Pattern = (name: string) => boolean;
 
 const MAX_PATTERN_LENGTH = 4096;
+const MAX_COMPILED_SIZE = 5000;
 const MAX_CACHED_PATTERNS = 4096;
 const MAX_REMEMBERED_NAMES = 128;
 const MAX_NAME_LENGTH = 255;
@@ -64,20 +66,33 @@ function compileLookaround(source: string): Pattern {
   return (name) => expression.test(name);
 }
 
-/** Compiles an operator's regular expression so that no name a client picks can make matching it slow. */
-export function compilePattern(source: string): Pattern {
-  let pattern = compiled.get(source);
-  if (pattern) return pattern;
+function compile(source: string): Pattern {
   if (source.length > MAX_PATTERN_LENGTH) {
     throw new WarrenError("invalid_argument", `a regular expression may have ${MAX_PATTERN_LENGTH} characters at most`);
   }
+  if (source === ".*" || source === "") return () => true;
   try {
-    if (source === ".*" || source === "") pattern = () => true;
-    else pattern = remembering(/\(\?<?[!=]/.test(source) ? compileLookaround(source) : compileLinear(source));
+    return /\(\?<?[!=]/.test(source) ? compileLookaround(source) : compileLinear(source);
   } catch (cause) {
     const reason = (cause as Error).message;
     throw new WarrenError("invalid_argument", `invalid regular expression '${source}': ${reason}`, { cause });
   }
+}
+
+/** Compiles a regular expression that a user has just given, unless compiling or matching it would take long. */
+export function checkPattern(source: string): Pattern {
+  if (source.length <= MAX_PATTERN_LENGTH && !(compiledSize(source) <= MAX_COMPILED_SIZE)) {
+    const limit = `with its repetitions and Unicode classes written out, it may have ${MAX_COMPILED_SIZE} steps at most`;
+    throw new WarrenError("invalid_argument", `the regular expression is too large: ${limit}`);
+  }
+  return compile(source);
+}
+
+/** Compiles a stored regular expression so that no name a client picks can make matching it slow. */
+export function compilePattern(source: string): Pattern {
+  let pattern = compiled.get(source);
+  if (pattern) return pattern;
+  pattern = remembering(compile(source));
   if (compiled.size >= MAX_CACHED_PATTERNS) compiled.clear();
   compiled.set(source, pattern);
   return pattern;

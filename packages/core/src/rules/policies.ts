@@ -1,6 +1,6 @@
 import { faultOf, QUEUE_OPTIONS, type QueueOption, type QueueType, WarrenError } from "@warrenmq/base";
 import type { Policy } from "../model/definitions.js";
-import { compilePattern } from "./pattern.js";
+import { checkPattern, compilePattern } from "./pattern.js";
 
 type Subject = QueueType | "exchange";
 
@@ -30,7 +30,7 @@ export function checkPolicy(policy: Policy): void {
   }
   if (!Number.isSafeInteger(policy.priority)) throw invalid("the priority must be an integer");
   if (typeof policy.pattern !== "string") throw invalid("the pattern must be a string");
-  compilePattern(policy.pattern);
+  checkPattern(policy.pattern);
   if (typeof definition !== "object" || definition === null || Array.isArray(definition)) {
     throw invalid("the definition must be a JSON object");
   }
@@ -41,6 +41,34 @@ export function checkPolicy(policy: Policy): void {
     const fault = faultOf(option, value, JSON.stringify(value));
     if (fault) throw invalid(`'${key}': ${fault}`);
   }
+}
+
+/** Besides the limits, which an operator can only tighten. */
+const OPERATOR_OVERRIDES: readonly string[] = ["overflow", "queue-version", "target-group-size"];
+
+export function checkOperatorPolicy(policy: Policy): void {
+  checkPolicy(policy);
+  for (const key of Object.keys(policy.definition)) {
+    if (policyOption(key)?.policy === "lower" || OPERATOR_OVERRIDES.includes(key)) continue;
+    const detail = `'${key}' is not a limit, so an operator policy cannot set it`;
+    throw new WarrenError("invalid_argument", `invalid operator policy '${policy.name}': ${detail}`);
+  }
+}
+
+/** A negative number stands for no limit. */
+export function stricter(a: number, b: number): number {
+  return a < 0 || b < 0 ? Math.max(a, b) : Math.min(a, b);
+}
+
+/** What a queue's policy and its operator policy come to together. */
+export function effectivePolicy(policy: Policy | undefined, operatorPolicy: Policy | undefined): Policy | undefined {
+  if (!policy || !operatorPolicy) return policy ?? operatorPolicy;
+  const definition = { ...policy.definition };
+  for (const [key, value] of Object.entries(operatorPolicy.definition)) {
+    const isLimit = key in definition && policyOption(key)?.policy === "lower";
+    definition[key] = isLimit ? stricter(definition[key] as number, value as number) : value;
+  }
+  return { ...policy, definition };
 }
 
 function suits(policy: Policy, subject: Subject): boolean {

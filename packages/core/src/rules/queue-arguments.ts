@@ -12,6 +12,7 @@ import {
 import { type Field, integerOf, textOf } from "@warrenmq/wire";
 import type { Policy, QueueDefinition, QueueSettings } from "../model/definitions.js";
 import { assertSameArgument, assertSameValue, showField } from "./equivalence.js";
+import { stricter } from "./policies.js";
 
 type Declaration = Omit<QueueDefinition, "id">;
 
@@ -75,8 +76,7 @@ function resolve(key: string, queue: Declaration, policy: Policy | undefined): u
   const applies = option?.policy && (option.onlyFor ?? queueTypeOf(queue)) === queueTypeOf(queue);
   const imposed = applies ? policy?.definition[key] : undefined;
   if (option?.policy === "lower" && typeof own === "number" && typeof imposed === "number") {
-    // A negative number stands for no limit.
-    return own < 0 || imposed < 0 ? Math.max(own, imposed) : Math.min(own, imposed);
+    return stricter(own, imposed);
   }
   // The one place where RabbitMQ lets a policy overrule an argument.
   if (key === "overflow" && queueTypeOf(queue) === "quorum") return imposed ?? own;

@@ -1,18 +1,28 @@
-import { randomToken } from "@warrenmq/base";
+import { mapInBatches, randomToken } from "@warrenmq/base";
+import { Batcher } from "../batcher.js";
 import type { Definitions } from "../catalog/definitions.js";
 import type { Draft } from "../catalog/draft.js";
-import { POLICIES } from "../catalog/records.js";
+import { type OPERATOR_POLICIES, POLICIES } from "../catalog/records.js";
 import type { Policy } from "../model/definitions.js";
 import type { Partition } from "../queues/partition.js";
-import { checkPolicy } from "../rules/policies.js";
+import { checkOperatorPolicy, checkPolicy } from "../rules/policies.js";
 import type { Queues } from "./queues.js";
 
 /** Past the time for which this process keeps trying. */
 const TAKE_OVER_AFTER_MS = 90_000;
+const QUEUES_AT_ONCE = 1000;
 
-/** Sets policies, and brings them to the queues that exist. */
+/** Sets policies of one kind, and brings them to the queues that exist. */
 export class Policies {
+  /** Policies that change together share one pass over the queues. */
+  private readonly passes = new Batcher<undefined, undefined>(Number.POSITIVE_INFINITY, async (waiters) => {
+    await this.definitions.catalog.refresh();
+    await mapInBatches([...this.definitions.queues.values()], QUEUES_AT_ONCE, (queue) => this.queues.configure(queue));
+    return waiters;
+  });
+
   constructor(
+    private readonly section: typeof POLICIES | typeof OPERATOR_POLICIES,
     private readonly definitions: Definitions,
     private readonly queues: Queues,
     private readonly choreKeeper: Partition,
@@ -20,11 +30,11 @@ export class Policies {
 
   /** Says whether the policy is new. */
   async set(policy: Policy): Promise<boolean> {
-    checkPolicy(policy);
+    (this.section === POLICIES ? checkPolicy : checkOperatorPolicy)(policy);
     const { name, pattern, applyTo, priority, definition } = policy;
     return this.change((draft) => {
-      const isNew = !draft.get(POLICIES, name);
-      draft.set(POLICIES, name, { name, pattern, applyTo, priority, definition });
+      const isNew = !draft.get(this.section, name);
+      draft.set(this.section, name, { name, pattern, applyTo, priority, definition });
       return isNew;
     });
   }
@@ -32,15 +42,15 @@ export class Policies {
   /** Says whether there was such a policy. */
   clear(name: string): Promise<boolean> {
     return this.change((draft) => {
-      const existed = draft.get(POLICIES, name) !== undefined;
-      draft.delete(POLICIES, name);
+      const existed = draft.get(this.section, name) !== undefined;
+      draft.delete(this.section, name);
       return existed;
     });
   }
 
-  async applyToQueues(): Promise<void> {
-    await this.definitions.catalog.refresh();
-    await Promise.all(Array.from(this.definitions.queues.values(), (queue) => this.queues.configure(queue)));
+  /** Covers the policies of both kinds. */
+  applyToQueues(): Promise<void> {
+    return this.passes.add(undefined);
   }
 
   /** The chore has upkeep finish the job if this process dies half-way. */

@@ -11,6 +11,7 @@ import { assertSameQueue, checkQueue } from "../rules/queue-arguments.js";
 import type { Session } from "../session/session.js";
 import { checkNotReserved, checkOwner, cleanName, lockedError } from "./guards.js";
 import { removeQueue } from "./removal.js";
+import { EVENT, type Traffic } from "./traffic.js";
 import type { VhostRules } from "./vhost-rules.js";
 
 export interface QueueDeclaration {
@@ -51,6 +52,7 @@ export class Queues {
     private readonly partitions: Partitions,
     private readonly session: Session,
     private readonly rules: VhostRules,
+    private readonly traffic: Traffic,
   ) {}
 
   /** `pastLimit` is for Warren's own queues, which the vhost's queue limit must not stop. */
@@ -71,6 +73,7 @@ export class Queues {
     const name = givenName || `amq.gen-${randomToken(16)}`;
     const asked: Wanted = { name, durable, autoDelete, owner: exclusive ? connection : undefined, arguments: table };
     const wanted = this.rules.complete(asked);
+    this.traffic.count(EVENT.queue_declared);
     for (;;) {
       const found = givenName ? await this.touch(name) : await definitions.catalog.refresh();
       if (found) {
@@ -82,7 +85,9 @@ export class Queues {
       checkNotReserved("queue", givenName);
       checkQueue(definitions.vhost, wanted);
       const definition = await this.create(wanted, pastLimit);
-      if (definition) return { definition, isNew: true, ready: 0, consumers: 0 };
+      if (!definition) continue;
+      this.traffic.count(EVENT.queue_created);
+      return { definition, isNew: true, ready: 0, consumers: 0 };
     }
   }
 
@@ -143,6 +148,7 @@ export class Queues {
   /** Removes the definition of a queue whose state is gone, and its bindings. */
   async forget(queue: { id: string; name: string }): Promise<void> {
     const { definitions } = this;
+    if (definitions.queues.get(queue.name)?.id === queue.id) this.traffic.count(EVENT.queue_deleted);
     for (let isGone = false; !isGone; ) {
       isGone = await definitions.catalog.update((draft) => removeQueue(definitions, draft, queue));
     }

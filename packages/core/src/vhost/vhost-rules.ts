@@ -11,6 +11,7 @@ export interface VhostRecord {
   readonly description?: string;
   readonly tags?: readonly string[];
   readonly defaultQueueType?: "classic" | "quorum";
+  readonly isProtectedFromDeletion?: boolean;
   /** By RabbitMQ's names. A negative limit is none. */
   readonly limits?: { readonly "max-queues"?: number; readonly "max-connections"?: number };
 }

@@ -2,6 +2,7 @@ import type { Logger } from "@warrenmq/base";
 import type { RedisClient } from "@warrenmq/redis";
 import { Catalog } from "../catalog/catalog.js";
 import { Definitions } from "../catalog/definitions.js";
+import { OPERATOR_POLICIES, POLICIES } from "../catalog/records.js";
 import { vhostCatalogKeys } from "../keys.js";
 import { EncodedMessage } from "../message/encoded-message.js";
 import type { Message } from "../message/envelope.js";
@@ -16,6 +17,7 @@ import { Contents } from "./contents.js";
 import { Exchanges } from "./exchanges.js";
 import { Policies } from "./policies.js";
 import { Queues } from "./queues.js";
+import { VhostTraffic } from "./traffic.js";
 import { VhostRules } from "./vhost-rules.js";
 
 /** What the vhosts of a process share. */
@@ -36,7 +38,10 @@ export class Vhost {
   readonly queues: Queues;
   readonly bindings: Bindings;
   readonly policies: Policies;
+  readonly operatorPolicies: Policies;
   readonly contents: Contents;
+  /** What this process has done in the vhost. */
+  readonly traffic: VhostTraffic;
   readonly logger: Logger;
   private readonly sorter: Sorter;
 
@@ -45,10 +50,12 @@ export class Vhost {
     { redis, system, partitions, session, replies, logger, emptyOutbox }: Services,
   ) {
     this.definitions = new Definitions(name, new Catalog(redis, vhostCatalogKeys(name), true));
+    this.traffic = new VhostTraffic(this.definitions.catalog);
     this.exchanges = new Exchanges(this.definitions);
-    this.queues = new Queues(this.definitions, partitions, session, new VhostRules(system, name));
+    this.queues = new Queues(this.definitions, partitions, session, new VhostRules(system, name), this.traffic);
     this.bindings = new Bindings(this.definitions);
-    this.policies = new Policies(this.definitions, this.queues, partitions.at(0));
+    this.policies = new Policies(POLICIES, this.definitions, this.queues, partitions.at(0));
+    this.operatorPolicies = new Policies(OPERATOR_POLICIES, this.definitions, this.queues, partitions.at(0));
     this.contents = new Contents(this.queues, partitions, emptyOutbox);
     this.logger = logger;
     this.sorter = new Sorter(this.definitions, partitions, replies);
@@ -59,7 +66,7 @@ export class Vhost {
   }
 
   publisher(options: PublisherOptions = {}): Publisher {
-    return new Publisher(this.sorter, options);
+    return new Publisher(this.sorter, this.traffic, options);
   }
 
   /** The queues that the message would go to. */

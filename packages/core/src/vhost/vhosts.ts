@@ -1,4 +1,4 @@
-import { WarrenError } from "@warrenmq/base";
+import { mapInBatches, WarrenError } from "@warrenmq/base";
 import { EXCHANGES, type ExchangeRecord, VHOST } from "../catalog/records.js";
 import { checkShortString } from "../message/envelope.js";
 import type { ExchangeType } from "../model/definitions.js";
@@ -15,6 +15,8 @@ export const BUILT_IN_EXCHANGES: Record<string, ExchangeType> = {
   "amq.topic": "topic",
 };
 
+const QUEUES_DELETED_AT_ONCE = 100;
+
 /** A vhost is listed last when it is created and unlisted last when it is deleted, so either can be run again. */
 export class Vhosts {
   private readonly opened = new Map<string, Vhost>();
@@ -24,6 +26,11 @@ export class Vhosts {
   /** A cached copy: refresh the system catalog before reading it. */
   get records(): ReadonlyMap<string, VhostRecord> {
     return this.services.system.section<VhostRecord>(VHOSTS);
+  }
+
+  /** The vhosts that this process has used, deleted ones too. */
+  get used(): Iterable<Vhost> {
+    return this.opened.values();
   }
 
   /** Does not check that the vhost exists, and keeps it in memory; for a name from outside, use `open`. */
@@ -64,7 +71,7 @@ export class Vhosts {
   async delete(name: string): Promise<void> {
     const { definitions, queues } = await this.open(name);
     await definitions.catalog.update((draft) => draft.delete(VHOST, "exists"));
-    await Promise.all(Array.from(definitions.queues.values(), (queue) => queues.destroy(queue)));
+    await mapInBatches([...definitions.queues.values()], QUEUES_DELETED_AT_ONCE, (queue) => queues.destroy(queue));
     await definitions.catalog.destroy();
     await this.services.system.update((draft) => draft.delete(VHOSTS, name));
   }
