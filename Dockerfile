@@ -13,7 +13,8 @@ RUN --mount=from=build,source=/tmp,target=/packed \
 
 USER node
 # guest still logs in only from inside the container. Set WARREN_DEFAULT_USER and WARREN_DEFAULT_PASS for clients.
-ENV WARREN_HOST=0.0.0.0 WARREN_DATA_DIR=/data
+# Redis's password is kept in the volume, where `docker exec ... mqctl` finds it under any user id and a read-only root.
+ENV WARREN_HOST=0.0.0.0 WARREN_DATA_DIR=/data WARREN_HOME=/data/.warren
 VOLUME /data
 EXPOSE 5672 15672
 HEALTHCHECK --interval=10s --start-period=60s \

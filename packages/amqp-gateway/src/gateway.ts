@@ -56,7 +56,8 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     else void clients.accept(socket);
   });
 
-  const onAlarms = (alarms: Alarm[]): void => clients.setShortOfMemory(alarms.some(({ type }) => type === "memory"));
+  const onAlarms = (alarms: Alarm[]): void =>
+    clients.setShortage(alarms.find(({ type }) => type === "memory" || type === "disk")?.type);
   // Their exclusive queues are gone, and only reconnecting makes clients declare them again.
   const onSessionLost = (): void => clients.closeAll("the broker was out of touch with Redis for too long");
   const stopAlarms = broker.redis.onAlarms(onAlarms);

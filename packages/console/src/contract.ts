@@ -48,6 +48,7 @@ export interface Node {
   mem_used: number;
   mem_limit: number;
   mem_alarm: boolean;
+  disk_free_alarm: boolean;
 }
 
 export interface Health {

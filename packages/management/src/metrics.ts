@@ -101,6 +101,7 @@ function addRedis(scrape: Scrape, nodes: readonly NodeReport[], alarms: readonly
     nodes.map((node) => [read(node), { node: node.address }]);
   const isRaised = (type: string): number => Number(alarms.some((alarm) => alarm.type === type));
   scrape.add("rabbitmq_alarms_memory_used_watermark", "1 while a full Redis blocks publishers", [[isRaised("memory")]]);
+  scrape.add("rabbitmq_alarms_free_disk_space_watermark", "1 while a low disk blocks publishers", [[isRaised("disk")]]);
   scrape.add(
     "warren_alarm",
     "1 while the alarm is raised",

@@ -2,7 +2,7 @@ import type { Logger } from "@warrenmq/base";
 
 /** Something about one primary that holds publishers up. It clears by itself once the cause is gone. */
 export interface Alarm {
-  readonly type: "memory" | "replicas" | "unreachable" | "durability";
+  readonly type: "memory" | "disk" | "replicas" | "unreachable" | "durability";
   readonly address: string;
   /** Names the cause and the remedy. */
   readonly message: string;

@@ -137,7 +137,9 @@ export class NodeConnection {
   private explain(cause: NodeJS.ErrnoException): LinkError {
     const code = replyCode(cause);
     const reasons: Record<string, string> = {
-      NOAUTH: "needs a login: put USER:PASSWORD@ or :PASSWORD@ before the host in the URL",
+      NOAUTH:
+        "needs a login: put USER:PASSWORD@ or :PASSWORD@ before the host in the URL. " +
+        "The embedded Redis's password is in ~/.warren, or WARREN_HOME, of the account that runs warren",
       WRONGPASS: "refused the login: the user name or password is wrong, or the user is disabled",
     };
     // Not the cause itself for a reply: a server that does not know HELLO quotes its arguments.

@@ -1,4 +1,5 @@
 import type { Alarm, Alarms } from "./alarms.js";
+import { readDiskAlarm } from "./disk.js";
 import { PrimaryLink } from "./link.js";
 import { allowanceBytes, describeFullMemory, isAboveWatermark, memoryOf } from "./memory.js";
 import type { Access, NodeConnection } from "./node-connection.js";
@@ -225,7 +226,10 @@ export class Primary {
   private async readInfo(): Promise<void> {
     const link = this.durable.current ?? (await this.open(this.durable));
     const admittedBefore = this.admittedBytes;
-    const info = parseInfo(await link.connection.call("INFO", ["memory", "replication"]));
+    const [info, lowDisk] = await Promise.all([
+      link.connection.call("INFO", ["memory", "replication"]).then(parseInfo),
+      this.context.kind === "single" ? readDiskAlarm(link.connection) : undefined,
+    ]);
     link.checkStillPrimary(info);
 
     const memory = memoryOf(info);
@@ -237,6 +241,10 @@ export class Primary {
       this.isFull = false;
       this.context.alarms.clear(this.address, "memory");
     }
+
+    this.isFull ||= lowDisk !== undefined;
+    if (lowDisk) this.raise("disk", lowDisk);
+    else this.context.alarms.clear(this.address, "disk");
 
     const lagLimitMs = maxLagMs(this.context.kind === "cluster", this.lastSettings);
     this.inSync.update(replicasOf(info, lagLimitMs), lagLimitMs);

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { type ConnectionOptions, createSecureContext } from "node:tls";
 import { WarrenError } from "@warrenmq/base";
+import { readPasswordFile } from "./password-file.js";
 
 export interface Endpoint {
   readonly host: string;
@@ -67,13 +68,21 @@ export function parseRedisUrl(url: string): Target {
     username: query.get("sentinelUsername") ?? undefined,
     password: query.get("sentinelPassword") ?? undefined,
   };
+  const embedded = userInfo || secure || viaSentinel ? undefined : findEmbedded(seeds);
   return {
-    seeds,
-    login: { username: decode(username), password: decode(password.join(":")) },
+    ...(embedded ?? { seeds, login: { username: decode(username), password: decode(password.join(":")) } }),
     db: Number(db),
     tls: secure ? readTlsOptions(query) : undefined,
     sentinel: masterName ? { masterName: decode(masterName), login: sentinelLogin } : undefined,
   };
+}
+
+/** Where this account runs an embedded Redis at that address, how to log in to it. */
+function findEmbedded([seed, ...others]: readonly Endpoint[]): Pick<Target, "seeds" | "login"> | undefined {
+  if (!seed || others.length > 0 || !/^(127\.0\.0\.1|localhost)$/i.test(seed.host)) return undefined;
+  const password = readPasswordFile(seed.port);
+  // "localhost" may also mean ::1, where another account could be listening for the password.
+  return password ? { seeds: [{ host: "127.0.0.1", port: seed.port }], login: { password } } : undefined;
 }
 
 function parseEndpoint(text: string, defaultPort: number): Endpoint {

@@ -29,6 +29,7 @@ interface Flags {
   redisServer: string;
   dataDir: string;
   maxMemory: number;
+  diskMargin?: number;
   host: string;
   amqpPort?: number;
   httpPort?: number;
@@ -82,6 +83,7 @@ function command(): Command {
         "half of the memory",
       ),
     )
+    .addOption(option("--disk-margin <size>", "free disk to keep besides twice the data (default: up to 256mb)", size))
     .addOption(
       option("--redis-server <program>", "the program to embed, such as valkey-server").default("redis-server"),
     )
@@ -143,6 +145,7 @@ export function readSettings(): Settings {
       port: flags.redisPort,
       dataDirectory: resolve(flags.dataDir),
       maxMemoryBytes: flags.maxMemory,
+      diskMarginBytes: flags.diskMargin,
     },
     host: flags.host,
     amqpPort: flags.amqpPort ?? (tls ? 5671 : 5672),

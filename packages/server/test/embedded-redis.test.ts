@@ -1,12 +1,10 @@
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { eventually, freePort, killWithParent, startWarren } from "@warrenmq/testkit";
 import { expect, test } from "vitest";
-import { answers, open, start, stoppedAfterTest, temporaryDirectory } from "./support.js";
-
-const redisCli = (url, ...args) => execFileSync("redis-cli", ["-p", new URL(url).port, ...args], { encoding: "utf8" });
+import { answers, open, redisCli, start, stoppedAfterTest, temporaryDirectory } from "./support.js";
 
 test("a confirmed message survives kill -9 of Redis, of Warren and of both", async () => {
   let warren = await start({ args: ["--max-memory", "0.5 GiB"] });

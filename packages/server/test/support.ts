@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdtemp, rm } from "node:fs/promises";
 import { createConnection } from "node:net";
 import { tmpdir } from "node:os";
@@ -10,6 +11,12 @@ export async function temporaryDirectory() {
   const directory = await mkdtemp(join(tmpdir(), "warren-test-"));
   onTestFinished(() => rm(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;
+}
+
+export function redisCli(url, ...args) {
+  const { port, password } = new URL(url);
+  const env = { ...process.env, REDISCLI_AUTH: password || undefined };
+  return execFileSync("redis-cli", ["-p", port, ...args], { encoding: "utf8", env }).trim();
 }
 
 export function stoppedAfterTest(warren) {

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -26,7 +26,7 @@ export interface Warren {
   readonly amqpUrl: string;
   readonly amqpPort: number;
   readonly httpUrl: string;
-  /** For the SDK and mqctl. */
+  /** For the SDK and mqctl. It holds the password. */
   readonly redisUrl: string;
   readonly pid: number;
   /** The embedded Redis's first process. */
@@ -50,7 +50,10 @@ export async function startWarren(options: WarrenOptions = {}): Promise<Warren> 
   const storage = options.redis ? ["--redis", options.redis] : ["--data-dir", directory, "--redis-port", "0"];
   try {
     const args = [...storage, "--amqp-port", "0", "--http-port", "0", ...(options.args ?? [])];
-    return await launch({ ...options, args }, removeData);
+    return await launch(
+      { ...options, args, env: { WARREN_HOME: join(directory, "home"), ...options.env } },
+      removeData,
+    );
   } catch (error) {
     await removeData();
     throw error;
@@ -95,11 +98,16 @@ async function launch(options: WarrenOptions, removeData: () => Promise<void>): 
     return ended;
   };
   const portOf = (name: string): string => new URL(String(ready[name])).port;
+  const passwordFile = join(String(options.env?.WARREN_HOME), `redis-${ready.redisPid && portOf("redis")}.password`);
+  const login = await readFile(passwordFile, "utf8").then(
+    (password) => `:${encodeURIComponent(password.trim())}@`,
+    () => "",
+  );
   return {
     amqpUrl: String(ready.amqp),
     amqpPort: Number(portOf("amqp")),
     httpUrl: String(ready.http),
-    redisUrl: options.redis ?? String(ready.redis),
+    redisUrl: options.redis ?? String(ready.redis).replace("//", `//${login}`),
     pid: Number(child.pid),
     redisPid: ready.redisPid as number | undefined,
     log,

@@ -4,7 +4,7 @@ const CLUSTER =
 const REPLICAS = "Redis places and replicates queues: manage it with `redis-cli --cluster`, then run `mqctl doctor`.";
 const LOGS = "`warren` logs to its standard output, and its options are in `warren --help`.";
 const RESET = "To start afresh, delete the vhosts with `mqctl delete_vhost`, or stop Redis and remove its data.";
-const MEMORY = "Publishers are blocked by Redis's memory alone: set its `maxmemory`, then run `mqctl doctor`.";
+const MEMORY = "Set Redis's `maxmemory`, or warren's --max-memory and --disk-margin, then run `mqctl doctor`.";
 const RUNTIME = "There is no Erlang runtime. See `mqctl status`, `mqctl doctor` and `mqctl help`.";
 const PARAMETERS =
   "Warren has no federation, shovels or runtime parameters. See `mqctl move_messages` and `mqctl set_vhost_limits`.";

@@ -24,7 +24,8 @@ export interface GatewayContext {
   readonly logger: Logger;
   readonly limits: GatewayLimits;
   /** Whether Redis is too full to take messages. */
-  readonly isShortOfMemory: boolean;
+  /** The resource for lack of which publishers are blocked. */
+  readonly shortage: string | undefined;
   onClosed(connection: AmqpConnection): void;
 }
 
@@ -111,12 +112,12 @@ export class AmqpConnection implements Client, SocketListener {
   }
 
   onPublish(): void {
-    if (this.gateway.isShortOfMemory) this.setBlocked(true);
+    if (this.gateway.shortage) this.setBlocked(true);
   }
 
-  onMemoryAlarm(): void {
+  onResourceAlarm(): void {
     this.setBlocked(
-      this.gateway.isShortOfMemory && [...this.channels.values()].some((channel) => channel.isPublishing),
+      this.gateway.shortage !== undefined && [...this.channels.values()].some((channel) => channel.isPublishing),
     );
   }
 
@@ -148,7 +149,7 @@ export class AmqpConnection implements Client, SocketListener {
   describe(): ConnectionRow {
     const { name, access, negotiated } = this;
     const alarmState = this.isBlocked ? "blocked" : "blocking";
-    const openState = this.gateway.isShortOfMemory ? alarmState : "running";
+    const openState = this.gateway.shortage ? alarmState : "running";
     return {
       name,
       vhost: access.vhost,
@@ -202,7 +203,9 @@ export class AmqpConnection implements Client, SocketListener {
     if (!this.isOpen || !this.supports("connection.blocked")) return;
     this.socket.send(
       0,
-      isBlocked ? { name: "connection.blocked", reason: "low on memory" } : { name: "connection.unblocked" },
+      isBlocked
+        ? { name: "connection.blocked", reason: `low on ${this.gateway.shortage}` }
+        : { name: "connection.unblocked" },
     );
   }
 

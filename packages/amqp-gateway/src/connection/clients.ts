@@ -17,7 +17,7 @@ import type { TotalRequestMemory } from "./request-memory.js";
 
 /** All of a gateway's sockets, from the handshake until the last of their work is done. */
 export class Clients implements ClientProvider, GatewayContext {
-  isShortOfMemory: boolean = false;
+  shortage: string | undefined;
   private readonly sockets = new Set<AmqpSocket>();
   private readonly byName = new Map<string, AmqpConnection>();
   private readonly admitted = new Set<AmqpConnection>();
@@ -80,10 +80,10 @@ export class Clients implements ClientProvider, GatewayContext {
     this.checkEmpty();
   }
 
-  setShortOfMemory(isShort: boolean): void {
-    if (isShort === this.isShortOfMemory) return;
-    this.isShortOfMemory = isShort;
-    for (const connection of this.admitted) connection.onMemoryAlarm();
+  setShortage(resource: string | undefined): void {
+    if (resource === this.shortage) return;
+    this.shortage = resource;
+    for (const connection of this.admitted) connection.onResourceAlarm();
   }
 
   *connections(): Iterable<ConnectionRow> {

@@ -79,5 +79,9 @@ function RedisNodes(): JSX.Element {
 
 function nodeState(node: Api.Node): JSX.Element {
   if (!node.running) return <Badge tone="bad">unreachable</Badge>;
-  return node.mem_alarm ? <Badge tone="bad">full: publishers are blocked</Badge> : <Badge tone="good">running</Badge>;
+  return node.mem_alarm || node.disk_free_alarm ? (
+    <Badge tone="bad">full: publishers are blocked</Badge>
+  ) : (
+    <Badge tone="good">running</Badge>
+  );
 }

@@ -139,7 +139,8 @@ export class PublishLane {
     do {
       await sleep(ROOM_CHECK_MS);
       const now = performance.now();
-      const reason = this.redis.alarms().find(({ type }) => type === "memory")?.message ?? "Redis is full";
+      const reason =
+        this.redis.alarms().find(({ type }) => type === "memory" || type === "disk")?.message ?? "Redis is full";
       this.giveUp(new WarrenError("blocked", reason), (publication) => {
         const { origin } = publication;
         if (origin.waitsForRoom) publication.deadline = now + origin.timeoutMs;

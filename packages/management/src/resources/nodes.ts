@@ -14,6 +14,7 @@ async function describeNodes({ broker: { redis } }: Context): Promise<Api.Node[]
     mem_used: node.usedMemoryBytes,
     mem_limit: node.watermarkBytes,
     mem_alarm: redis.alarms().some(({ type, address }) => type === "memory" && address === node.address),
+    disk_free_alarm: redis.alarms().some(({ type }) => type === "disk"),
     replicas: node.replicas.filter(({ inSync }) => inSync).length,
     slots: node.slots,
   }));

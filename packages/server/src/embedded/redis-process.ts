@@ -1,4 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Logger, WarrenError } from "@warrenmq/base";
@@ -10,6 +11,7 @@ export interface RedisLaunch {
   readonly program: string;
   readonly port: number;
   readonly maxMemoryBytes: number;
+  readonly password: string;
 }
 
 export const REDIS_HOST = "127.0.0.1";
@@ -19,19 +21,24 @@ const CONTROL_SOCKET = "redis.sock";
 const STOP_TIMEOUT_MS = 20_000;
 const KEPT_OUTPUT_LINES = 5;
 const COMMAND_NOT_FOUND = 127;
+const DISK_FULL = /No space left|quota exceeded|Short write/i;
 const LOG_LINE = /^\d+:[A-Z] \d+ \w+ \d+ [\d:.]+ ([.*#-]) (.*)$/;
 
 /** Becomes the given command, and leaves a watcher that stops it when our end of its input closes, as on kill -9. */
-const WITH_LIFELINE = 'exec 3<&0; (read _ <&3; kill 0) >/dev/null 2>&1 & exec "$0" "$@" 3<&-';
+const WITH_LIFELINE = 'umask 077; exec 3<&0; (read _ <&3; kill 0) >/dev/null 2>&1 & exec "$0" "$@" 3<&-';
 
-function redisArguments({ port, maxMemoryBytes }: RedisLaunch): string[] {
+function redisArguments({ port, maxMemoryBytes, password }: RedisLaunch): string[] {
+  // Every account can list a process's arguments, so they hold only the hash.
+  const passwordHash = createHash("sha256").update(password).digest("hex");
   return Object.entries({
     bind: REDIS_HOST,
     port,
     unixsocket: CONTROL_SOCKET,
     unixsocketperm: 700,
+    user: ["default", "on", `#${passwordHash}`, "~*", "&*", "+@all"],
     appendonly: "yes",
     appendfsync: "always",
+    "aof-load-truncated": "no",
     // The append-only file holds everything; snapshots would only add forks.
     save: "",
     // A queue's log grows fast while its data stays small: at the default 64 MB a busy Redis forks every second.
@@ -41,7 +48,7 @@ function redisArguments({ port, maxMemoryBytes }: RedisLaunch): string[] {
     "stream-node-max-entries": 32,
     maxmemory: maxMemoryBytes,
     "maxmemory-policy": "noeviction",
-  }).flatMap(([name, value]) => [`--${name}`, String(value)]);
+  }).flatMap(([name, value]) => [`--${name}`, ...[value].flat().map(String)]);
 }
 
 /** One run of redis-server in the working directory. */
@@ -54,15 +61,18 @@ export class RedisProcess implements Child {
     // In a process group of its own, Ctrl-C does not reach Redis before Warren has finished with it.
     const child = spawn("/bin/sh", ["-c", WITH_LIFELINE, launch.program, ...redisArguments(launch)], {
       detached: true,
+      // Redis exits if the locale that it is given is not installed.
+      env: { ...process.env, LC_ALL: "C" },
     });
     this.#child = child;
     this.ended = new Promise((resolve) => child.once("exit", (status, signal) => resolve(signal ?? status)));
     this.ready = new Promise((resolve, reject) => {
       let output: string[] = [];
       const onLine = (line: string): void => {
-        const [, level = "#", text = line] = LOG_LINE.exec(line) ?? [];
+        let [, level = "#", text = line] = LOG_LINE.exec(line) ?? [];
         if (text.startsWith("Ready to accept connections")) resolve();
         if (level !== "#" || text === "") return;
+        if (DISK_FULL.test(text)) text += ` (the disk that holds ${process.cwd()} is full)`;
         output = [...output, text].slice(-KEPT_OUTPUT_LINES);
         // Redis 7.0 marks its greeting and its farewell as warnings too.
         if (/warning|error|fail|can't|bad |crash/i.test(text)) logger.warn({ source: "redis" }, text);
@@ -97,7 +107,7 @@ function startFailure({ program, port }: RedisLaunch, status: number | null, out
 }
 
 /** Stops a Redis that outlived its Warren. Two of them writing one directory would corrupt it. */
-export async function stopLeftoverRedis(logger: Logger): Promise<void> {
+export async function stopLeftoverRedis(password: string, logger: Logger): Promise<void> {
   const deadline = Date.now() + STOP_TIMEOUT_MS;
   let leftover = await dial(CONTROL_SOCKET);
   if (leftover) logger.warn({}, "stopping the Redis that an earlier run left behind");
@@ -108,7 +118,7 @@ export async function stopLeftoverRedis(logger: Logger): Promise<void> {
         `a Redis from an earlier run still uses ${process.cwd()} and does not answer. End that redis-server process`,
       );
     }
-    leftover.write("SHUTDOWN\r\n");
+    leftover.write(`AUTH ${JSON.stringify(password)}\r\nSHUTDOWN\r\n`);
     await sleep(100);
     leftover.destroy();
     leftover = await dial(CONTROL_SOCKET);
