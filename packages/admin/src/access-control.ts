@@ -1,6 +1,7 @@
 import { BlockList, isIP } from "node:net";
 import { WarrenError } from "@warrenmq/base";
 import type { Broker, Catalog } from "@warrenmq/core";
+import type { Identity, TokenVerifier } from "./identity.js";
 import { LoginCache } from "./login-cache.js";
 import { NO_PASSWORD } from "./passwords.js";
 import { requireVhost, USERS, type UserRecord, userRowOf } from "./records.js";
@@ -39,19 +40,42 @@ export class AccessControl {
   /** Stops `onChange`. */
   readonly close: () => void;
 
-  constructor(broker: Broker) {
+  constructor(
+    private readonly broker: Broker,
+    private readonly tokens?: TokenVerifier,
+  ) {
     this.#system = broker.system;
     this.close = this.#system.onChange(() => this.#announce());
   }
 
-  /** Undefined for a wrong password, an unknown user, or guest from another machine. */
-  async login(name: string, password: string, peerAddress: string): Promise<UserRow | undefined> {
+  /**
+   * Undefined for a wrong password, an unknown user, or guest from another machine. `peerAddress` is "" where it says
+   * nothing about the client; `socketAddress` then still decides whose turn it is to be checked.
+   */
+  async login(
+    name: string,
+    password: string,
+    peerAddress: string,
+    socketAddress: string = peerAddress,
+  ): Promise<UserRow | undefined> {
     await this.#system.refresh();
     const checked = this.#admissible(name, peerAddress) ?? NO_PASSWORD;
-    if (!(await this.#logins.verify(name, password, checked))) return undefined;
+    if (!(await this.#logins.verify(name, password, checked, socketAddress))) return undefined;
     // The password may have changed while the check waited its turn.
     const user = this.#admissible(name, peerAddress);
     return user?.password_hash === checked.password_hash ? user : undefined;
+  }
+
+  /** Whether the secret is for `loginWithToken`. Without OAuth 2, none is. */
+  isToken(secret: string): boolean {
+    return this.tokens?.isToken(secret) ?? false;
+  }
+
+  /** Undefined for a token that is refused. */
+  async loginWithToken(token: string): Promise<Identity | undefined> {
+    const identity = await this.tokens?.verify(token);
+    if (identity) await this.#system.refresh();
+    return identity;
   }
 
   /** As `login`, for a caller that has established who this is in another way. */
@@ -61,21 +85,23 @@ export class AccessControl {
   }
 
   /** Throws "not_found" for a missing vhost, and "access_refused" if the user has no permissions in it. */
-  async open(user: string, vhost: string): Promise<VhostAccess> {
+  async open(user: Identity, vhost: string): Promise<VhostAccess> {
     await this.#system.refresh();
-    return this.enter(user, vhost);
+    const access = this.enter(user, vhost);
+    await access.refresh();
+    return access;
   }
 
   /** As `open`, right after a login, which has brought the users and vhosts up to date. */
-  enter(user: string, vhost: string): VhostAccess {
+  enter(user: Identity, vhost: string): VhostAccess {
     requireVhost(this.#system, vhost);
     const access = this.inVhost(user, vhost);
     if (access.revoked) throw new WarrenError("access_refused", access.revoked);
     return access;
   }
 
-  inVhost(user: string, vhost: string): VhostAccess {
-    return new VhostAccess(this.#system, user, vhost);
+  inVhost(user: Identity, vhost: string): VhostAccess {
+    return new VhostAccess(this.broker, user, vhost);
   }
 
   /** Calls `listener` after users, permissions or vhosts may have changed. Returns what stops that. */

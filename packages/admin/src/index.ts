@@ -4,6 +4,7 @@ export { checkConnectionLimits, reportClients } from "./clients.js";
 export { MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "./definitions/file.js";
 export type { ImportReport } from "./definitions/import.js";
 export { examine, findOutages } from "./doctor.js";
+export type { AccessToken, Identity, TokenVerifier } from "./identity.js";
 export { payloadToJson, propertiesFromJson, propertiesToJson, tableToJson } from "./json.js";
 export { hashPassword } from "./passwords.js";
 export { UnknownUserError } from "./records.js";
@@ -29,5 +30,5 @@ export type {
 } from "./rows.js";
 export type { RouteTrace } from "./topology.js";
 export type { UserChanges } from "./users.js";
-export { type PermissionKind, VhostAccess } from "./vhost-access.js";
+export { VhostAccess } from "./vhost-access.js";
 export type { VhostChanges } from "./vhosts.js";

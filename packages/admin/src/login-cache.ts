@@ -1,9 +1,8 @@
 import { createHmac, randomBytes } from "node:crypto";
-import { WarrenError } from "@warrenmq/base";
+import { LoginQueue } from "./login-queue.js";
 import { type PasswordHash, verifyPassword } from "./passwords.js";
 
 const MAX_REMEMBERED = 10_000;
-const MAX_WAITING = 256;
 
 /**
  * Remembers which passwords matched which hashes, since scrypt is too slow to run for every connection or request.
@@ -13,20 +12,15 @@ export class LoginCache {
   readonly #secret = randomBytes(32);
   readonly #verified = new Set<string>();
   readonly #waiting = new Map<string, Promise<boolean>>();
-  /** Checks run one at a time: wrong passwords then cost one core at most, and leave the thread pool free. */
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #queue = new LoginQueue();
 
-  async verify(user: string, password: string, stored: PasswordHash): Promise<boolean> {
+  async verify(user: string, password: string, stored: PasswordHash, address: string): Promise<boolean> {
     const attempt = JSON.stringify([user, password, stored.hashing_algorithm, stored.password_hash]);
     const key = createHmac("sha256", this.#secret).update(attempt).digest("base64");
     if (this.#verified.has(key)) return true;
     const same = this.#waiting.get(key);
     if (same !== undefined) return same;
-    if (this.#waiting.size >= MAX_WAITING) {
-      throw new WarrenError("blocked", `${MAX_WAITING} logins are waiting to be checked; try again shortly`);
-    }
-    const verdict = this.#last.then(() => verifyPassword(password, stored));
-    this.#last = Promise.allSettled([verdict]).then(() => undefined);
+    const verdict = this.#queue.add(address, user, () => verifyPassword(password, stored));
     this.#waiting.set(key, verdict);
     try {
       if (!(await verdict)) return false;

@@ -1,70 +1,69 @@
 import { describeResource, WarrenError } from "@warrenmq/base";
-import { type Binding, cleanName, compilePattern, type Message, VHOSTS } from "@warrenmq/core";
+import { type Binding, type Broker, type Message, routingTypeOf, VHOSTS } from "@warrenmq/core";
 import { PROPERTY_FLAGS, readProperty, scanProperties, textOf } from "@warrenmq/wire";
-import { grantKey, type Lookup, PERMISSIONS, TOPIC_PERMISSIONS, USERS, type UserRecord } from "./records.js";
-import type { PermissionRow, TopicPermissionRow } from "./rows.js";
-import { expandTopicPattern } from "./topic-pattern.js";
+import type { Identity } from "./identity.js";
+import { guardedName, type PermissionKind, type Rights, StoredRights, type TopicPermissionKind } from "./rights.js";
+import { TokenRights } from "./token-rights.js";
 
-export type PermissionKind = "configure" | "write" | "read";
-
-/** As a permission, the empty pattern allows nothing. */
-function permits(source: string, name: string): boolean {
-  return source !== "" && compilePattern(source)(name);
-}
-
-/** The name as the broker will use it, which is what a pattern must see. */
-function guardedName(name: string): string {
-  return cleanName(name, "queue") || "amq.default";
-}
-
-/** What one user may do in one vhost. Every answer comes from the process's current copy of the permissions. */
+/** The checks on what one user does in one vhost. Those of topics read the process's copy of the exchanges. */
 export class VhostAccess {
-  readonly #key: string;
-  readonly #userId: string | undefined;
+  readonly user: string;
+  readonly #rights: Rights;
 
   constructor(
-    private readonly system: Lookup,
-    readonly user: string,
+    private readonly broker: Broker,
+    readonly identity: Identity,
     readonly vhost: string,
   ) {
-    this.#key = grantKey(user, vhost);
-    this.#userId = system.get<UserRecord>(USERS, user)?.id;
+    const { name, tags, token } = identity;
+    this.user = name;
+    this.#rights = token ? new TokenRights(token, tags, vhost) : new StoredRights(broker.system, name, vhost);
   }
 
   /** Why the user can no longer be in the vhost at all. */
   get revoked(): string | undefined {
-    if (!this.#record) return `user '${this.user}' is deleted`;
-    if (!this.system.get(VHOSTS, this.vhost)) return `vhost '${this.vhost}' is deleted`;
-    return this.#permission ? undefined : `access to vhost '${this.vhost}' refused for user '${this.user}'`;
+    const { ended, mayEnter } = this.#rights;
+    if (ended) return ended;
+    if (!this.broker.system.get(VHOSTS, this.vhost)) return `vhost '${this.vhost}' is deleted`;
+    return mayEnter ? undefined : `access to vhost '${this.vhost}' refused for user '${this.user}'`;
   }
 
   get tags(): readonly string[] {
-    return this.#record?.tags ?? [];
+    return this.#rights.tags;
   }
 
   get maxChannels(): number | undefined {
-    const limit = this.#record?.limits["max-channels"] ?? -1;
+    const limit = this.#rights.limits["max-channels"] ?? -1;
     return limit < 0 ? undefined : limit;
   }
 
   get restrictsTopics(): boolean {
-    return this.#topics !== undefined;
+    return this.#rights.restrictsTopics;
+  }
+
+  /** Brings up to date what the checks of topics read, for a user to whom they apply. */
+  async refresh(): Promise<void> {
+    if (this.restrictsTopics) await this.broker.vhost(this.vhost).refresh();
   }
 
   allows(kind: PermissionKind, name: string): boolean {
-    const source = this.#permission?.[kind] ?? "";
-    return source === ".*" || permits(source, guardedName(name));
+    return this.#rights.allows(kind, name);
   }
 
   check(kind: PermissionKind, type: "queue" | "exchange", name: string): void {
     if (!this.allows(kind, name)) throw this.#refusal(kind, describeResource(type, guardedName(name), this.vhost));
   }
 
-  /** An exchange that the user has no topic permission for is unrestricted. */
-  checkTopic(kind: "write" | "read", exchange: string, routingKey: string): void {
-    const row = this.#topics?.find((topic) => topic.exchange === guardedName(exchange));
-    if (!row || permits(expandTopicPattern(row[kind], this.user, this.vhost), routingKey)) return;
-    throw this.#refusal(kind, `topic '${routingKey}' in ${describeResource("exchange", exchange, this.vhost)}`);
+  /** Only a topic exchange is narrowed. */
+  checkTopic(kind: TopicPermissionKind, exchange: string, routingKey: string): void {
+    const name = guardedName(exchange);
+    if (this.#rights.allowsTopic(kind, name, routingKey)) return;
+    const { definitions } = this.broker.vhost(this.vhost);
+    const definition = definitions.exchanges.get(exchange && name);
+    // It might be a topic exchange by the time that it is used.
+    if (!definition) throw definitions.missing("exchange", exchange);
+    if (routingTypeOf(definition) !== "topic") return;
+    throw this.#refusal(kind, `topic '${routingKey}' in ${definitions.describe("exchange", exchange)}`);
   }
 
   /** Covers the exchange, the routing key with its CC and BCC, and the `user_id` property. */
@@ -90,26 +89,18 @@ export class VhostAccess {
   }
 
   /** Giving a queue a dead-letter exchange, or an exchange an alternate, is a way to read here and write there. */
-  checkOnward(type: "queue" | "exchange", name: string, onwardExchange: unknown): void {
+  checkOnward(type: "queue" | "exchange", name: string, onwardExchange: unknown, onwardKey?: unknown): void {
     if (typeof onwardExchange !== "string") return;
     this.check("read", type, name);
     this.check("write", "exchange", onwardExchange);
-  }
-
-  get #record(): UserRecord | undefined {
-    const record = this.system.get<UserRecord>(USERS, this.user);
-    return record?.id === this.#userId ? record : undefined;
-  }
-
-  get #permission(): PermissionRow | undefined {
-    return this.#record && this.system.get<PermissionRow>(PERMISSIONS, this.#key);
-  }
-
-  get #topics(): TopicPermissionRow[] | undefined {
-    return this.system.get<TopicPermissionRow[]>(TOPIC_PERMISSIONS, this.#key);
+    // The exchange may be declared later.
+    if (typeof onwardKey === "string" && this.broker.vhost(this.vhost).definitions.exchanges.has(onwardExchange)) {
+      this.checkTopic("write", onwardExchange, onwardKey);
+    }
   }
 
   #refusal(kind: PermissionKind, resource: string): WarrenError {
-    return new WarrenError("access_refused", `${kind} access to ${resource} refused for user '${this.user}'`);
+    const why = Date.now() >= (this.identity.token?.expiresAtMs ?? Infinity) ? ": the token has expired" : "";
+    return new WarrenError("access_refused", `${kind} access to ${resource} refused for user '${this.user}'${why}`);
   }
 }

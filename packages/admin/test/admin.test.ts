@@ -39,7 +39,7 @@ describe.each(deployments)("on $name", ({ start }) => {
     await admin.vhosts.put(name);
     await admin.users.add(name, {});
     await admin.permissions.set({ user: name, vhost: name, ...grant });
-    return access.open(name, name);
+    return access.open({ name, tags: [] }, name);
   }
 
   describe("users", () => {
@@ -81,13 +81,14 @@ describe.each(deployments)("on $name", ({ start }) => {
       expect(() => grant.check("read", "queue", "q")).toThrow(
         "read access to queue 'q' in vhost 'names' refused for user 'names'",
       );
-      await expect(access.open("names", "/")).rejects.toMatchObject({ code: "access_refused" });
-      await expect(access.open("names", "nowhere")).rejects.toMatchObject({ code: "not_found" });
+      await expect(access.open({ name: "names", tags: [] }, "/")).rejects.toMatchObject({ code: "access_refused" });
+      await expect(access.open({ name: "names", tags: [] }, "nowhere")).rejects.toMatchObject({ code: "not_found" });
     });
 
     test("topic permissions take the user's name literally", async () => {
       const grant = await member("a.b");
       await admin.permissions.setTopic({ user: "a.b", vhost: "a.b", exchange: "x", write: "^{username}$", read: "" });
+      await server.vhost("a.b").exchanges.declare({ name: "x", type: "topic" });
       await eventually(() => grant.restrictsTopics);
       grant.checkTopic("write", "x", "a.b");
       grant.checkTopic("write", "other", "anything");
@@ -124,7 +125,7 @@ describe.each(deployments)("on $name", ({ start }) => {
       await admin.vhosts.delete("again");
       expect(operator.system.section("schedules").size).toBe(0);
       await admin.vhosts.put("again");
-      await expect(access.open("again", "again")).rejects.toMatchObject({ code: "access_refused" });
+      await expect(access.open({ name: "again", tags: [] }, "again")).rejects.toMatchObject({ code: "access_refused" });
     });
   });
 

@@ -56,6 +56,11 @@ export function accessSuite(site) {
       ["write access to exchange 'amq.default'", publish("", "wr")],
       ["write access to topic 'no' in exchange 'wr'", publish("wr", "no")],
       ["write access to topic 'no' in exchange 'wr'", publish("wr", "ok", { BCC: "no" })],
+      [
+        "write access to topic 'no' in exchange 'wr'",
+        (channel) => channel.assertQueue("cr3", { deadLetterExchange: "wr", deadLetterRoutingKey: "no" }),
+      ],
+      ["read access to topic '#' in exchange 'wr'", (channel) => channel.bindExchange("cw", "wr", "#")],
       ["read access to topic '#' in exchange 'wr'", (channel) => channel.bindQueue("wr", "wr", "#")],
     ])("%s is enforced (%#)", async (refusal, attempt) => {
       await expect(attempt(await site.channel(login))).rejects.toThrow(`ACCESS_REFUSED - ${refusal}`);
@@ -67,6 +72,20 @@ export function accessSuite(site) {
       await channel.bindQueue("wr", "wr", "ok.#");
       await publish("wr", "ok.then")(channel);
       expect((await channel.get("wr")).content).toEqual(BODY);
+    });
+
+    test("a topic permission narrows only a topic exchange, whichever gateway declared it", async () => {
+      const { port } = await site.remoteGateway();
+      const user = await newUser();
+      const [exchange, queue] = [`wr-${randomUUID()}`, `cwr-${randomUUID()}`];
+      await site.admin.permissions.setTopic({ user: user.username, vhost: "/", exchange, write: "^ok", read: "^ok" });
+      const channel = await site.channel({ ...user, port });
+      await channel.assertQueue(queue);
+      await expect((await site.channel(user)).bindQueue(queue, exchange, "no")).rejects.toThrow("NOT_FOUND");
+      await site.observer.assertExchange(exchange, "direct");
+      await channel.bindQueue(queue, exchange, "no");
+      await publish(exchange, "no")(channel);
+      expect(await site.drain(queue)).toEqual(["body"]);
     });
 
     test("revoking read ends a running consumer, and deleting the user ends the connection", async () => {

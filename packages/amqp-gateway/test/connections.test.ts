@@ -4,6 +4,7 @@ import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { VERSION } from "@warrenmq/base";
 import { createCertificate, eventually, startRedis } from "@warrenmq/testkit";
 import amqp from "amqplib";
 import fc from "fast-check";
@@ -22,6 +23,21 @@ describe("the handshake", () => {
   test("AMQPLAIN logs in, and the server gives its own name", async () => {
     const connection = await site.connect({ socket: { credentials: amqp.credentials.amqplain("guest", "guest") } });
     expect(connection.connection.serverProperties.product).toBe("Warren");
+  });
+
+  test("the version is that of the RabbitMQ it follows, with Warren's own beside it", async () => {
+    const { serverProperties } = (await site.connect()).connection;
+    expect(serverProperties).toMatchObject({ version: expect.stringMatching(/^4\.2\.\d+$/), warren_version: VERSION });
+  });
+
+  test("a flood of wrong passwords does not keep out a first login", async () => {
+    const { port } = await site.addGateway();
+    await site.admin.users.add("honest", { password: "right" });
+    await site.admin.permissions.set({ user: "honest", vhost: "/", configure: "", write: "", read: "" });
+    const wrong = (_, index) => RawClient.login(port, { response: `\0guest\0wrong-${index}` });
+    const flood = await Promise.all(Array.from({ length: 300 }, wrong));
+    await site.raw({ port, response: "\0honest\0right" });
+    expect(flood.filter(({ received }) => received.length === 0).length).toBeGreaterThan(200);
   });
 
   test("a wrong password is explained only to a client that asked for that", async () => {
@@ -166,6 +182,16 @@ describe("bad input", () => {
     client.send(1, "channel.close-ok");
     await client.call(1, "channel.open");
   });
+});
+
+test("every connection.close is answered, and the client is the one to hang up", async () => {
+  const client = await site.raw();
+  const closes = async (count) => {
+    for (let sent = 0; sent < count; sent++) client.send(0, "connection.close");
+    for (let heard = 0; heard < count; heard++) expect((await client.next()).name).toBe("connection.close-ok");
+  };
+  await closes(10);
+  await closes(1);
 });
 
 describe("limits", () => {

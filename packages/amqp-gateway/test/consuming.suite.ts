@@ -156,6 +156,18 @@ export function consumingSuite(site) {
       }
     });
 
+    test("a no-ack consumer waits while the channel-wide limit is used up, and uses none of it", async () => {
+      const channel = await site.channel();
+      await channel.prefetch(1, true);
+      const [held] = await (await consume(channel, await site.queue(["held"]))).reach(1);
+      const queue = await site.queue(numbers(5));
+      const { messages, reach } = await consume(channel, queue, { noAck: true });
+      await channel.checkQueue(queue);
+      expect([messages.length, (await site.counts(queue)).ready]).toEqual([0, 5]);
+      channel.ack(held);
+      expect((await reach(5)).map(label)).toEqual(numbers(5));
+    });
+
     test("under a channel-wide limit, busy queues all get turns and each keeps its order", async () => {
       const channel = await site.channel();
       const queues = [await site.queue(numbers(20)), await site.queue(numbers(20)), await site.queue(numbers(20))];

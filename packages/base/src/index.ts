@@ -20,4 +20,4 @@ export {
 } from "./queue-types.js";
 export { randomToken } from "./random.js";
 export { forEachInTurns, mapInBatches, mapInTurns, sortInTurns, takeTurns } from "./turns.js";
-export { VERSION } from "./version.js";
+export { RABBITMQ_VERSION, VERSION } from "./version.js";

@@ -34,6 +34,7 @@ export {
   checkBinding,
   checkExchange,
   EXCHANGE_TYPES,
+  routingTypeOf,
 } from "./rules/exchange-arguments.js";
 export { checkPattern, compilePattern } from "./rules/pattern.js";
 export { checkOperatorPolicy, checkPolicy, effectivePolicy, policyOption } from "./rules/policies.js";

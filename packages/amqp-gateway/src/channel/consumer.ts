@@ -19,6 +19,7 @@ export interface ConsumerSetup {
 
 /** A basic.consume: writes its subscription's deliveries to the socket. */
 export class Consumer extends Source implements Claimant {
+  readonly noAck: boolean;
   prefetch: number;
   isStandingBack: boolean = false;
   private readonly tagBytes: Buffer;
@@ -28,6 +29,7 @@ export class Consumer extends Source implements Claimant {
     private readonly setup: ConsumerSetup,
   ) {
     super(subscription, setup.unflushed);
+    this.noAck = setup.noAck;
     this.prefetch = setup.prefetch;
     this.tagBytes = Buffer.from(setup.tag);
   }
@@ -37,7 +39,7 @@ export class Consumer extends Source implements Claimant {
     const { channel, noAck, deliveries, credit } = this.setup;
     const { socket } = channel.client;
     const isOpen = channel.client.isOpen && socket.raw.writable;
-    if (!isOpen || !(noAck || credit.take(this))) {
+    if (!isOpen || !credit.take(this)) {
       this.tell(delivery, RELEASE);
       return isOpen;
     }

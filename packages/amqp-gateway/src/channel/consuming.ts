@@ -38,7 +38,7 @@ export class Consuming {
     if (!global) this.prefetch = count;
     // Celery raises its running consumers' limit this way unless the server is called RabbitMQ, and stalls otherwise.
     if (!global && this.channel.client.product === "py-amqp") {
-      for (const claimant of this.credit.claimants) claimant.prefetch = count;
+      for (const claimant of this.credit.claimants) if (!claimant.noAck) claimant.prefetch = count;
     }
     this.credit.setLimit(global ? count : UNLIMITED);
   }
@@ -57,7 +57,7 @@ export class Consuming {
     if (!method.noWait) channel.send({ name: "basic.consume-ok", consumerTag: tag });
     if (!consumer) return;
     consumers.set(tag, consumer);
-    if (!method.noAck) this.credit.add(consumer);
+    this.credit.add(consumer);
     if (consumer.subscription.isOver) this.onEnded(tag, consumer, { reason: "deleted" });
     else if (!channel.client.socket.congested) consumer.subscription.resume();
   }
@@ -120,7 +120,7 @@ export class Consuming {
       connection: id,
       sink,
       exclusive,
-      prefetch: noAck ? prefetch : Math.max(0, Math.min(prefetch, credit.free)),
+      prefetch: Math.max(0, Math.min(prefetch, credit.free)),
       labels: { channel: channel.name, consumerTag: tag, noAck, arguments: tableToJson(method.arguments) },
     });
     consumer = new Consumer(subscription, { tag, noAck, prefetch, channel, deliveries, credit, unflushed });

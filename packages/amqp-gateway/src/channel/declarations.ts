@@ -1,6 +1,6 @@
 import { randomToken } from "@warrenmq/base";
 import { isReplyAddress, REPLY_TO } from "@warrenmq/core";
-import { AmqpError, type FieldTable, type Method, textOf } from "@warrenmq/wire";
+import { AmqpError, type Method, textOf } from "@warrenmq/wire";
 import type { Client } from "./context.js";
 
 export type DeclarationMethod = Method<
@@ -62,7 +62,7 @@ export class Declarations {
       return;
     }
     access.check("configure", "exchange", name);
-    await this.checkOnward("exchange", name, method.arguments, "alternate-exchange");
+    await this.checkOnward("exchange", name, textOf(method.arguments.get("alternate-exchange")));
     await vhost.exchanges.declare({ ...method, name });
   }
 
@@ -77,7 +77,8 @@ export class Declarations {
       // A name that the broker has yet to choose is judged by one like it.
       const guarded = name || `amq.gen-${randomToken(16)}`;
       access.check("configure", "queue", guarded);
-      await this.checkOnward("queue", guarded, method.arguments, "x-dead-letter-exchange");
+      const deadLetter = (what: string): string | undefined => textOf(method.arguments.get(`x-dead-letter-${what}`));
+      await this.checkOnward("queue", guarded, deadLetter("exchange"), deadLetter("routing-key"));
       // Noted beforehand too, since a declaration whose reply is lost may still have been made.
       if (method.exclusive && name) exclusiveQueues.add(name);
     }
@@ -89,12 +90,12 @@ export class Declarations {
   }
 
   /** Creating something that passes messages on to an exchange takes the permissions of a binding to it. */
-  private async checkOnward(type: "queue" | "exchange", name: string, table: FieldTable, key: string): Promise<void> {
+  private async checkOnward(type: "queue" | "exchange", name: string, target?: string, key?: string): Promise<void> {
     const { vhost, access } = this.client;
-    const target = textOf(table.get(key));
-    if (target === undefined || (access.allows("read", name) && access.allows("write", target))) return;
+    if (target === undefined) return;
+    if (!access.restrictsTopics && access.allows("read", name) && access.allows("write", target)) return;
     await vhost.refresh();
-    if (!vhost.definitions[`${type}s`].has(name)) access.checkOnward(type, name, target);
+    if (!vhost.definitions[`${type}s`].has(name)) access.checkOnward(type, name, target, key);
   }
 
   private async changeBinding(method: BindingMethod): Promise<void> {
@@ -105,6 +106,7 @@ export class Declarations {
     const destination = isQueue ? this.queueName(method.queue) : method.destination;
     const routingKey = isQueue && !method.queue && !method.routingKey ? destination : method.routingKey;
     const binding = { source, destinationType, destination, routingKey, arguments: method.arguments } as const;
+    await access.refresh();
     access.checkBinding(binding);
     await vhost.bindings[method.name.endsWith(".bind") ? "add" : "remove"](binding, id);
   }

@@ -1,8 +1,10 @@
 import type { Subscription } from "@warrenmq/worker-sdk/subscription";
 
-/** A consumer that needs acks. */
+/** A consumer, as the limit sees it. */
 export interface Claimant {
   readonly subscription: Subscription;
+  /** It uses no credit, but waits like the others while there is none. */
+  readonly noAck: boolean;
   readonly unacked: number;
   /** Its own limit. */
   prefetch: number;
@@ -50,6 +52,7 @@ export class SharedCredit {
       void this.standBack(claimant);
       return false;
     }
+    if (claimant.noAck) return true;
     this.taken++;
     this.shareSoon();
     return true;
@@ -72,7 +75,8 @@ export class SharedCredit {
     const [next] = free > 0 && !this.favoured ? this.passedOver : [];
     this.favoured ??= next;
     for (const claimant of this.claimants) {
-      const extra = (this.favoured ?? claimant) === claimant ? free : Math.min(free, 0);
+      const offered = (this.favoured ?? claimant) === claimant ? free : Math.min(free, 0);
+      const extra = claimant.noAck && offered > 0 ? Number.POSITIVE_INFINITY : offered;
       const allowed = claimant.isStandingBack ? 0 : Math.max(0, claimant.unacked + extra);
       claimant.subscription.setPrefetch(Math.min(allowed, claimant.prefetch));
     }

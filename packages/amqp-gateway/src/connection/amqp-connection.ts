@@ -18,6 +18,8 @@ import type { AmqpSocket, SocketListener } from "./amqp-socket.js";
 import { ExclusiveQueues } from "./exclusive-queues.js";
 import { hasCapability, type Negotiated } from "./handshake.js";
 
+const MAX_ANSWERED_CLOSES = 1024;
+
 /** What a connection knows of its gateway. */
 export interface GatewayContext {
   readonly broker: Broker;
@@ -50,7 +52,10 @@ export class AmqpConnection implements Client, SocketListener {
 
   private readonly connectedAt: number = Date.now();
   private isBlocked: boolean = false;
-  private closeMethod: Method<"connection.close" | "connection.close-ok"> | undefined;
+  /** Why the broker is closing it, if it is. */
+  private closeMethod: Method<"connection.close"> | undefined;
+  /** Each of a client's threads may send its own. */
+  private unansweredCloses: number = 0;
   private isFinished: boolean = false;
   private drainTimer: NodeJS.Timeout | undefined;
 
@@ -133,7 +138,7 @@ export class AmqpConnection implements Client, SocketListener {
 
   fail(cause: unknown, method?: MethodName): void {
     const error = AmqpError.from(cause);
-    if (this.isFinished || this.closeMethod?.name === "connection.close") return;
+    if (this.isFinished || this.closeMethod) return;
     this.limitDrain();
     const isForced = error.reply === "CONNECTION_FORCED";
     // A client that has asked to close is told only of what may have cost it a message.
@@ -168,8 +173,8 @@ export class AmqpConnection implements Client, SocketListener {
   private onMethod(method: Method): void {
     const { socket } = this;
     if (method.name === "connection.close") {
-      this.closeMethod ??= { name: "connection.close-ok" };
-      if (this.isFinished) socket.end({ name: "connection.close-ok" });
+      this.unansweredCloses = Math.min(this.unansweredCloses + 1, MAX_ANSWERED_CLOSES);
+      if (this.isFinished) this.answerCloses();
       else this.close();
     } else if (!this.isOpen) {
       if (method.name === "connection.close-ok" && this.isFinished) socket.end();
@@ -222,7 +227,7 @@ export class AmqpConnection implements Client, SocketListener {
     this.drainTimer ??= setTimeout(() => {
       this.logger.warn({ connection: this.name }, "Redis did not take a closing connection's last requests in time");
       // A close-ok would say that everything has landed.
-      if (this.closeMethod?.name === "connection.close-ok") this.closeMethod = undefined;
+      this.unansweredCloses = 0;
       for (const channel of this.channels.values()) channel.abort();
       this.finish();
     }, this.limits.drainTimeoutMs);
@@ -233,8 +238,14 @@ export class AmqpConnection implements Client, SocketListener {
     this.isFinished = true;
     clearTimeout(this.drainTimer);
     this.gateway.onClosed(this);
-    if (this.closeMethod?.name === "connection.close") this.socket.sendLast(this.closeMethod);
-    else this.socket.end(this.closeMethod);
+    if (this.closeMethod) this.socket.sendLast(this.closeMethod);
+    else if (this.unansweredCloses > 0) this.answerCloses();
+    else this.socket.end();
+  }
+
+  /** It is for the client to hang up, since another of its threads may still be writing. */
+  private answerCloses(): void {
+    for (; this.unansweredCloses > 0; this.unansweredCloses--) this.socket.sendLast({ name: "connection.close-ok" });
   }
 }
 

@@ -130,17 +130,16 @@ export class AmqpSocket implements FrameHandler {
     }
   }
 
-  /** Sends a connection.close, and leaves the socket open a little longer for the client to answer. */
+  /** Sends a close or close-ok, and leaves the socket open a little longer for the client to answer or hang up. */
   sendLast(method: Method): void {
-    this.send(0, method);
+    this.writer.method(0, method);
     this.hasSentClose = true;
     this.destroySoon();
   }
 
   /** Sends what has been written and hangs up. Input is discarded, not refused: a reset could overtake the output. */
-  end(closeMethod?: Method): void {
+  end(): void {
     this.ignoresInput = true;
-    if (closeMethod) this.writer.method(0, closeMethod);
     this.regulate();
     this.writer.flush();
     this.raw.end();

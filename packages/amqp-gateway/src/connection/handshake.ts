@@ -1,5 +1,5 @@
 import type { AccessControl, VhostAccess } from "@warrenmq/admin";
-import { hasCode, VERSION } from "@warrenmq/base";
+import { hasCode, RABBITMQ_VERSION, VERSION } from "@warrenmq/base";
 import {
   AmqpError,
   decodeMethod,
@@ -36,7 +36,9 @@ const START: Method<"connection.start"> = {
     cluster_name: "warren",
     platform: "Node.js",
     product: "Warren",
-    version: VERSION,
+    // Clients switch features on this, by RabbitMQ's numbering.
+    version: RABBITMQ_VERSION,
+    warren_version: VERSION,
   }),
   mechanisms: Buffer.from(MECHANISM_NAMES),
   locales: Buffer.from("en_US"),
@@ -104,7 +106,8 @@ export class Handshake implements SocketListener {
     const { socket, limits } = this;
     const { clientProperties, mechanism, response } = await this.expect("connection.start-ok");
     const { user, password } = readCredentials(mechanism, response);
-    if (!(await this.accessControl.login(user, password, socket.raw.remoteAddress ?? ""))) {
+    const identity = await this.accessControl.login(user, password, socket.raw.remoteAddress ?? "");
+    if (!identity) {
       this.wantsRefusalExplained = hasCapability(clientProperties, "authentication_failure_close");
       const detail = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       const cause = new Error(`no user '${user}' with that password may log in from this address`);
@@ -119,7 +122,7 @@ export class Handshake implements SocketListener {
     socket.tune(frameMax, heartbeat);
 
     const { vhost } = await this.expect("connection.open");
-    return { access: this.accessControl.enter(user, vhost), clientProperties, mechanism, channelMax };
+    return { access: this.accessControl.enter(identity, vhost), clientProperties, mechanism, channelMax };
   }
 
   throwIfInterrupted(): void {

@@ -37,7 +37,12 @@ export function queues(routes: Routes, { admin: { topology }, history }: Context
     const queue = { ...body(DeclarationBody), ...params };
     const rights = await caller.rightsIn(queue.vhost);
     rights.check("configure", "queue", queue.name);
-    rights.checkOnward("queue", queue.name, queue.arguments["x-dead-letter-exchange"]);
+    rights.checkOnward(
+      "queue",
+      queue.name,
+      queue.arguments["x-dead-letter-exchange"],
+      queue.arguments["x-dead-letter-routing-key"],
+    );
     return topology.declareQueue(queue);
   });
 

@@ -1,11 +1,11 @@
-import { hasRole, type Role, type UserRow, type VhostAccess } from "@warrenmq/admin";
+import { hasRole, type Identity, type Role, type VhostAccess } from "@warrenmq/admin";
 import type { Context } from "../context.js";
 import { notAllowed } from "../http/errors.js";
 
 /** The user behind a request. Tags decide what they may ask for, and permissions what they may do in a vhost. */
 export class Caller {
   constructor(
-    readonly user: UserRow,
+    readonly user: Identity,
     private readonly context: Context,
   ) {}
 
@@ -24,7 +24,7 @@ export class Caller {
 
   /** Whether the caller may list what is in the vhost. */
   mayEnter(vhost: string): boolean {
-    return this.has("administrator") || this.context.access.inVhost(this.name, vhost).revoked === undefined;
+    return this.has("administrator") || this.context.access.inVhost(this.user, vhost).revoked === undefined;
   }
 
   /** Whether the caller may see that the vhost exists, and its totals. */
@@ -44,6 +44,6 @@ export class Caller {
 
   /** Touching queues, exchanges and messages takes the same permissions as over AMQP, for administrators too. */
   rightsIn(vhost: string): Promise<VhostAccess> {
-    return this.context.access.open(this.name, vhost);
+    return this.context.access.open(this.user, vhost);
   }
 }

@@ -20,7 +20,10 @@ async function byPassword(
   name: string,
   password: string,
 ): Promise<UserRow> {
-  const user = await within(LOGIN_TIMEOUT_MS, access.login(name, password, clientAddress(request)));
+  const user = await within(
+    LOGIN_TIMEOUT_MS,
+    access.login(name, password, clientAddress(request), request.socket.remoteAddress),
+  );
   if (user) return user;
   throw notLoggedIn(`Wrong username or password${name === "guest" ? " (guest can log in only from localhost)" : ""}`);
 }
