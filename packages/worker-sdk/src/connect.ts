@@ -1,8 +1,6 @@
-import { hostname } from "node:os";
 import { basename } from "node:path";
-import { type Logger, randomToken, silentLogger } from "@warrenmq/base";
-import { Broker, MAX_PUBLISH_TIMEOUT_MS } from "@warrenmq/core";
-import { Connection } from "./connection.js";
+import { type Logger, silentLogger } from "@warrenmq/base";
+import { type Connection, OpenConnection } from "./connection.js";
 import {
   checkOptions,
   either,
@@ -14,6 +12,7 @@ import {
   type Rules,
   TEXT,
 } from "./options.js";
+import { MAX_PUBLISH_TIMEOUT_MS, RedisTransport } from "./redis/transport.js";
 import { stderrLogger } from "./status.js";
 
 export interface ConnectOptions {
@@ -46,20 +45,7 @@ export async function connect(url?: string, options: ConnectOptions = {}): Promi
   // The value is not shown, since it may hold a password.
   if (url !== undefined && typeof url !== "string") throw invalid("connect takes a URL or undefined, then the options");
   checkOptions("connect", options, RULES);
-  const {
-    name = basename(process.argv[1] ?? "node"),
-    logger = stderrLogger,
-    publishTimeoutMs,
-    connectTimeoutMs,
-  } = options;
-  const broker = await Broker.open(url, { name, logger: logger || silentLogger, connectTimeoutMs });
-  try {
-    const id = `${name}@${hostname()}:${process.pid}/${randomToken(6)}`;
-    const vhost = await broker.vhosts.open(options.vhost ?? "/");
-    const identity = { id, name, vhost: vhost.name, connectedAt: Date.now() };
-    return await Connection.open(broker, vhost, identity, publishTimeoutMs);
-  } catch (error) {
-    await broker.close();
-    throw error;
-  }
+  const { name = basename(process.argv[1] ?? "node"), vhost = "/" } = options;
+  const logger = (options.logger ?? stderrLogger) || silentLogger;
+  return OpenConnection.over(await RedisTransport.open(url, { ...options, name, vhost, logger }), logger);
 }

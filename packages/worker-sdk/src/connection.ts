@@ -1,11 +1,11 @@
-import { type ChannelRow, reportClients } from "@warrenmq/admin";
-import { warnUnlessClosed } from "@warrenmq/base";
-import type { Broker, Vhost } from "@warrenmq/core";
-import { Caller, type CallOptions } from "./calls/caller.js";
+import { type Logger, warnUnlessClosed } from "@warrenmq/base";
+import { type CallOptions, RpcClient } from "./calls/client.js";
 import { answering, type ProcedureHandler, type ServeOptions, serverSettings } from "./calls/server.js";
-import { type Consumer, HANDOVER_MS, QueueConsumer, type Surroundings } from "./consuming/consumer.js";
-import { type BatchHandler, batchWork, type Handler, singleWork, type Work } from "./consuming/handlers.js";
-import { Puller } from "./consuming/puller.js";
+import { type BatchHandler, handlingBatch } from "./consuming/batches.js";
+import { type ConnectionParts, type Consumer, HANDOVER_MS, QueueConsumer } from "./consuming/consumer.js";
+import type { JobHandler } from "./consuming/handler-pool.js";
+import { ackingFirst, type Handler, handlingOne } from "./consuming/handlers.js";
+import { PullConsumer } from "./consuming/pull-consumer.js";
 import {
   type BatchOptions,
   batchSettings,
@@ -19,16 +19,16 @@ import { type AnyExchange, type Arrival, type BodyOf, exchangeName, type KeyOf }
 import { type Procedure, procedureOf } from "./contracts/procedure.js";
 import { type QueueRef, queueName } from "./contracts/queue.js";
 import type { InputOf, OutputOf, Schema } from "./contracts/schema.js";
-import { screenFor } from "./contracts/screening.js";
+import { validatingFirst, validatorFor } from "./contracts/validation.js";
 import { Declarations } from "./declarations.js";
+import { Declarer } from "./declarer.js";
 import { closedError } from "./errors.js";
-import { channelRow, connectionRow, type Identity } from "./listing.js";
 import type { MessageOf } from "./messages/message.js";
 import { PUBLISH_RULES, type PublishOptions, SEND_RULES, type SendOptions } from "./messages/properties.js";
 import { check, checkOptions, FUNCTION, oneOf } from "./options.js";
 import { type PublishResult, Sender } from "./sender.js";
-import { type StatusListener, StatusReporter } from "./status.js";
-import { Topology } from "./topology.js";
+import { type Status, type StatusListener, StatusReporter } from "./status.js";
+import type { Transport, TransportOwner } from "./transport.js";
 import { atMost } from "./waiting.js";
 
 /** The options may be left out, which moves the handler forward. */
@@ -40,50 +40,40 @@ function split<Options>(rest: WithOptions<Options, unknown>): [options: Options,
   return [options as Options, handler as never];
 }
 
-/** What `connect` returns. One serves a whole process. */
-export class Connection extends Declarations {
-  readonly #broker: Broker;
+/** What `connect` returns. One serves a whole process. It has no private members, so a test can fake it. */
+export interface Connection extends Pick<OpenConnection, keyof OpenConnection> {}
+
+export class OpenConnection extends Declarations {
+  readonly #parts: ConnectionParts;
   readonly #sender: Sender;
-  readonly #caller: Caller;
-  readonly #puller: Puller;
-  readonly #surroundings: Surroundings;
-  readonly #stopReporting: ReturnType<typeof reportClients>;
+  readonly #rpcClient: RpcClient;
+  readonly #pullConsumer: PullConsumer;
   #closing: Promise<void> | undefined;
 
-  private constructor(broker: Broker, vhost: Vhost, identity: Identity, publishTimeoutMs?: number) {
-    const { id } = identity;
-    const status = new StatusReporter(broker.logger);
+  private constructor(transport: Transport, logger: Logger) {
+    const status = new StatusReporter(logger);
     const consumers = new Set<QueueConsumer>();
-    const topology = new Topology(vhost, id, status, (queue) => {
+    const declarer = new Declarer(transport, status, (queue) => {
       for (const consumer of consumers) if (consumer.queue === queue) consumer.onQueueDeleted();
     });
-    super(id, vhost, topology);
-    this.#broker = broker;
-    this.#surroundings = { vhost, connection: id, topology, status, consumers };
-    this.#sender = new Sender(vhost.publisher({ timeoutMs: publishTimeoutMs }));
-    this.#caller = new Caller(broker, vhost, this.#sender);
-    this.#puller = new Puller(this.#surroundings);
-
-    broker.redis.onAlarms((alarms) => status.report({ type: "alarms", alarms }));
-    broker.session.on("lost", () => {
-      status.report({ type: "session_lost" });
-      for (const consumer of consumers) consumer.onSessionLost();
-      topology.onSessionLost();
-    });
-    this.#stopReporting = reportClients(broker, {
-      connections: () => [connectionRow(identity, this.#closing !== undefined)],
-      channels: () => [this.#channel(identity)],
-      close: (_, reason) => {
-        status.report({ type: "closed_by_operator", reason });
-        this.close().catch(warnUnlessClosed(broker.logger, "The connection did not close cleanly"));
-      },
-    });
+    super(transport, declarer);
+    this.#parts = { transport, declarer, status, consumers };
+    this.#sender = new Sender(transport);
+    this.#rpcClient = new RpcClient(transport, this.#sender);
+    this.#pullConsumer = new PullConsumer(this.#parts);
   }
 
-  /** For `connect`. */
-  static async open(broker: Broker, vhost: Vhost, identity: Identity, publishTimeoutMs?: number): Promise<Connection> {
-    const connection = new Connection(broker, vhost, identity, publishTimeoutMs);
-    await connection.#stopReporting.ready;
+  static async over(transport: Transport, logger: Logger): Promise<Connection> {
+    const connection = new OpenConnection(transport, logger);
+    try {
+      await transport.start({
+        report: (status) => connection.#onStatus(status),
+        activity: () => connection.#activity(),
+      });
+    } catch (error) {
+      await transport.close(0);
+      throw error;
+    }
     return connection;
   }
 
@@ -122,7 +112,7 @@ export class Connection extends Declarations {
     ...rest: WithOptions<ConsumeOptions, Handler<NoInfer<MessageOf<Arrives>>>>
   ): Promise<Consumer> {
     const [options, handler] = split(rest);
-    return this.#start(queue, consumerSettings(options), singleWork(queueName(queue), screenFor(queue), handler));
+    return this.#start(queue, consumerSettings(options), handlingOne(queueName(queue), handler));
   }
 
   /** As `consume`. Returning or throwing settles those messages of the batch that the handler has not. */
@@ -131,12 +121,12 @@ export class Connection extends Declarations {
     ...rest: WithOptions<BatchOptions, BatchHandler<NoInfer<MessageOf<Arrives>>>>
   ): Promise<Consumer> {
     const [options, handler] = split(rest);
-    return this.#start(queue, batchSettings(options), batchWork(queueName(queue), screenFor(queue), handler));
+    return this.#start(queue, batchSettings(options), handlingBatch(queueName(queue), handler));
   }
 
   /** The next ready message, if any, for the caller to settle. An invalid one is dead-lettered, and this throws. */
   async get<Arrives extends Arrival = Arrival>(queue: QueueRef<Arrives>): Promise<MessageOf<Arrives> | undefined> {
-    return (await this.#puller.get(queueName(queue), screenFor(queue))) as MessageOf<Arrives> | undefined;
+    return (await this.#pullConsumer.get(queueName(queue), validatorFor(queue))) as MessageOf<Arrives> | undefined;
   }
 
   /** Answers calls with what the handler returns or throws. Declares the procedure's queue if it is missing. */
@@ -147,8 +137,8 @@ export class Connection extends Declarations {
     const [options, handler] = split(rest);
     const settings = serverSettings(options);
     const { name, options: contract } = procedureOf(procedure);
-    await this.topology.ensureQueue(name);
-    return this.#start(name, settings, singleWork(name, undefined, answering(this.#sender, contract.input, handler)));
+    await this.declarer.ensureQueue(name);
+    return this.#start(name, settings, handlingOne(name, answering(this.#sender, contract.input, handler)));
   }
 
   /** Throws a `RemoteError` if the handler did, "unroutable" if nobody serves the procedure, and "timeout". */
@@ -157,20 +147,20 @@ export class Connection extends Declarations {
     input: NoInfer<InputOf<Input>>,
     options: CallOptions = {},
   ): Promise<OutputOf<Output>> {
-    return (await this.#caller.call(procedureOf(procedure), input, options)) as OutputOf<Output>;
+    return (await this.#rpcClient.call(procedureOf(procedure), input, options)) as OutputOf<Output>;
   }
 
   /** Resolves once Redis has the acks and other settlements made so far, and no publish is waiting. */
   async flush(): Promise<void> {
-    const consumers = Array.from(this.#surroundings.consumers, (consumer) => consumer.flush());
-    await Promise.all([...consumers, this.#puller.flush(), this.#sender.idle()]);
+    const consumers = Array.from(this.#parts.consumers, (consumer) => consumer.flush());
+    await Promise.all([...consumers, this.#pullConsumer.flush(), this.transport.idle()]);
   }
 
   /** Returns what removes the listener. */
   on(event: "status", listener: StatusListener): () => void {
     check("the event", event, oneOf("status"));
     check("the listener", listener, FUNCTION);
-    const { listeners } = this.#surroundings.status;
+    const { listeners } = this.#parts.status;
     listeners.add(listener);
     return () => void listeners.delete(listener);
   }
@@ -189,34 +179,49 @@ export class Connection extends Declarations {
     return this.close();
   }
 
-  async #start(queue: QueueRef, settings: ConsumerSettings, work: Work): Promise<Consumer> {
-    if (typeof queue !== "string" && this.#closing === undefined) await this.topology.declareQueue(queue);
+  async #start(queue: QueueRef, settings: ConsumerSettings, handler: JobHandler): Promise<Consumer> {
+    if (typeof queue !== "string" && this.#closing === undefined) await this.declarer.declareQueue(queue);
     if (this.#closing !== undefined) throw closedError();
-    const consumer = new QueueConsumer(queueName(queue), settings, work, this.#surroundings);
+    const validate = validatorFor(queue);
+    let handle = settings.ack === "auto" ? ackingFirst(handler) : handler;
+    if (validate) handle = validatingFirst(validate, handle);
+    const consumer = new QueueConsumer({ queue: queueName(queue), settings, handle }, this.#parts);
     await consumer.start();
     return consumer;
   }
 
   async #shutDown(graceMs: number): Promise<void> {
-    const { consumers, status } = this.#surroundings;
+    const { consumers, status } = this.#parts;
     const deadline = performance.now() + graceMs + HANDOVER_MS;
     await Promise.all(Array.from(consumers, (consumer) => consumer.close({ graceMs })));
-    this.#caller.close();
+    this.#rpcClient.close();
     this.#sender.close();
-    const handover = Promise.all([this.#sender.idle(), this.#puller.close()]).then(() => this.topology.close());
-    const warn = warnUnlessClosed(status.logger, "The connection did not close cleanly");
-    await atMost(Math.max(deadline - performance.now(), 0), handover.catch(warn));
-    this.#stopReporting();
-    await this.#broker.close();
+    const handover = Promise.all([this.transport.idle(), this.#pullConsumer.close()]);
+    const remainingMs = (): number => Math.max(deadline - performance.now(), 0);
+    await atMost(remainingMs(), handover.catch(warnUnlessClosed(status.logger, "A message could not be handed back")));
+    this.declarer.close();
+    await this.transport.close(remainingMs());
     status.report({ type: "closed" });
   }
 
-  #channel(identity: Identity): ChannelRow {
-    const consumers = [...this.#surroundings.consumers];
-    return channelRow(identity, {
-      consumer_count: consumers.filter((consumer) => !consumer.isCancelled).length,
-      messages_unacknowledged: consumers.reduce((sum, { unsettled }) => sum + unsettled, this.#puller.unsettled),
-      messages_unconfirmed: this.#sender.unconfirmed,
-    });
+  #onStatus(event: Status): void {
+    const { status, consumers } = this.#parts;
+    status.report(event);
+    if (event.type === "session_lost") {
+      for (const consumer of consumers) consumer.onSessionLost();
+      this.declarer.onSessionLost();
+    } else if (event.type === "closed_by_operator") {
+      this.close().catch(warnUnlessClosed(status.logger, "The connection did not close cleanly"));
+    }
+  }
+
+  #activity(): ReturnType<TransportOwner["activity"]> {
+    const consumers = [...this.#parts.consumers];
+    return {
+      isClosing: this.#closing !== undefined,
+      consumers: consumers.filter((consumer) => !consumer.isCancelled).length,
+      unsettled: consumers.reduce((sum, { unsettled }) => sum + unsettled, this.#pullConsumer.unsettled),
+      unconfirmed: this.#sender.unconfirmed,
+    };
   }
 }

@@ -1,4 +1,4 @@
-import type { ExchangeType, QueueStatistics, Vhost } from "@warrenmq/core";
+import type { ExchangeType, QueueStatistics } from "@warrenmq/base";
 import {
   type AnyExchange,
   type Binding,
@@ -20,8 +20,9 @@ import {
   queueName,
 } from "./contracts/queue.js";
 import type { Schema } from "./contracts/schema.js";
+import type { Declarer } from "./declarer.js";
 import { check, checkOptions, FLAG, type Rule } from "./options.js";
-import type { Route, Topology } from "./topology.js";
+import type { DeclaredBinding, Transport } from "./transport.js";
 
 type ExchangeRef = AnyExchange | string;
 
@@ -30,36 +31,39 @@ const DEFINITION: Rule = {
   accepts: (value) => value instanceof Exchange || value instanceof Queue,
 };
 
-function route(
-  destinationType: Route["destinationType"],
+function bindingOf(
+  destinationType: DeclaredBinding["destinationType"],
   destination: string,
   source: ExchangeRef,
   routingKey = "",
   options: BindingOptions = {},
-): Route {
+): DeclaredBinding {
   const table = bindingTable(routingKey, options);
   return { source: exchangeName(source), destinationType, destination, routingKey, arguments: table };
 }
 
 /** The half of a connection that manages exchanges, queues and bindings. */
 export abstract class Declarations {
+  /** The connection's name in `mqctl list_connections`. */
+  readonly id: string;
+
   protected constructor(
-    /** The connection's name in `mqctl list_connections`. */
-    readonly id: string,
-    protected readonly vhost: Vhost,
-    protected readonly topology: Topology,
-  ) {}
+    protected readonly transport: Transport,
+    protected readonly declarer: Declarer,
+  ) {
+    this.id = transport.id;
+  }
 
   /** Creates what is missing, with all that the definitions refer to. Throws if one exists with other settings. */
   async declare(...definitions: readonly (AnyExchange | AnyQueue)[]): Promise<void> {
     for (const definition of definitions) check("what is declared", definition, DEFINITION);
     const queues = definitions.filter((definition) => definition instanceof Queue);
     const exchanges = definitions.filter((definition) => definition instanceof Exchange);
-    await Promise.all(exchanges.map((exchange) => this.topology.declareExchange(exchange)));
+    await Promise.all(exchanges.map((exchange) => this.declarer.declareExchange(exchange)));
     // A dead-letter queue that is given by name must not be made with default settings ahead of its definition.
     const deadLetterNames = new Set(queues.map(({ options }) => options.deadLetterQueue));
-    for (const queue of queues) if (deadLetterNames.has(queue.name)) await this.topology.declareQueue(queue);
-    await Promise.all(queues.map((queue) => this.topology.declareQueue(queue)));
+    for (const queue of queues) if (deadLetterNames.has(queue.name)) await this.declarer.declareQueue(queue);
+    await Promise.all(queues.map((queue) => this.declarer.declareQueue(queue)));
   }
 
   /** `defineExchange` and `declare` in one. */
@@ -69,7 +73,7 @@ export abstract class Declarations {
     Contract extends Messages = Readonly<Record<string, Common>>,
   >(name: string, options?: ExchangeOptions<Type, Contract, Common>): Promise<Exchange<Type, Contract>> {
     const exchange = defineExchange(name, options);
-    await this.topology.declareExchange(exchange);
+    await this.declarer.declareExchange(exchange);
     return exchange;
   }
 
@@ -79,16 +83,16 @@ export abstract class Declarations {
     options?: QueueOptions<Bound, Own>,
   ): Promise<NoInfer<QueueFor<Bound, Own>>> {
     const queue = defineQueue(name, options);
-    await this.topology.declareQueue(queue);
+    await this.declarer.declareQueue(queue);
     return queue;
   }
 
   async bind(queue: QueueRef, exchange: ExchangeRef, routingKey?: string, options?: BindingOptions): Promise<void> {
-    await this.topology.bind(route("queue", queueName(queue), exchange, routingKey, options));
+    await this.declarer.bind(bindingOf("queue", queueName(queue), exchange, routingKey, options));
   }
 
   async unbind(queue: QueueRef, exchange: ExchangeRef, routingKey?: string, options?: BindingOptions): Promise<void> {
-    await this.topology.unbind(route("queue", queueName(queue), exchange, routingKey, options));
+    await this.declarer.unbind(bindingOf("queue", queueName(queue), exchange, routingKey, options));
   }
 
   async bindExchange(
@@ -97,7 +101,7 @@ export abstract class Declarations {
     routingKey?: string,
     options?: BindingOptions,
   ): Promise<void> {
-    await this.topology.bind(route("exchange", exchangeName(destination), source, routingKey, options));
+    await this.declarer.bind(bindingOf("exchange", exchangeName(destination), source, routingKey, options));
   }
 
   async unbindExchange(
@@ -106,20 +110,17 @@ export abstract class Declarations {
     routingKey?: string,
     options?: BindingOptions,
   ): Promise<void> {
-    await this.topology.unbind(route("exchange", exchangeName(destination), source, routingKey, options));
+    await this.declarer.unbind(bindingOf("exchange", exchangeName(destination), source, routingKey, options));
   }
 
   /** The queue's exact counts. Throws "not_found" if there is no such queue. */
   async inspect(queue: QueueRef): Promise<QueueStatistics> {
-    const { definition } = await this.vhost.queues.locate(queueName(queue));
-    const statistics = await this.vhost.contents.statistics(definition);
-    if (!statistics) throw await this.vhost.queues.gone(definition);
-    return statistics;
+    return this.transport.inspect(queueName(queue));
   }
 
   /** Removes every message that no consumer holds, delayed and retrying ones too, and returns how many. */
   async purge(queue: QueueRef): Promise<number> {
-    return this.vhost.contents.purge(queueName(queue), this.id);
+    return this.transport.purge(queueName(queue));
   }
 
   /** Returns how many ready messages went with it. A missing queue is no error. */
@@ -128,11 +129,11 @@ export abstract class Declarations {
     options: { readonly ifUnused?: boolean; readonly ifEmpty?: boolean } = {},
   ): Promise<number> {
     checkOptions("deleteQueue", options, { ifUnused: FLAG, ifEmpty: FLAG });
-    return this.topology.deleteQueue(queueName(queue), options);
+    return this.declarer.deleteQueue(queueName(queue), options);
   }
 
   async deleteExchange(exchange: ExchangeRef, options: { readonly ifUnused?: boolean } = {}): Promise<void> {
     checkOptions("deleteExchange", options, { ifUnused: FLAG });
-    await this.topology.deleteExchange(exchangeName(exchange), options);
+    await this.declarer.deleteExchange(exchangeName(exchange), options);
   }
 }

@@ -1,11 +1,11 @@
-export { type ErrorCode, type Logger, WarrenError } from "@warrenmq/base";
-export type { QueueStatistics } from "@warrenmq/core";
-export type { CallOptions } from "./calls/caller.js";
+export { type ErrorCode, type Logger, type QueueStatistics, WarrenError } from "@warrenmq/base";
+export type { CallOptions } from "./calls/client.js";
 export type { ProcedureHandler, ServeOptions } from "./calls/server.js";
 export { type ConnectOptions, connect } from "./connect.js";
 export type { Connection } from "./connection.js";
+export type { BatchHandler } from "./consuming/batches.js";
 export type { Consumer } from "./consuming/consumer.js";
-export type { BatchHandler, Handler } from "./consuming/handlers.js";
+export type { Handler } from "./consuming/handlers.js";
 export type { BatchOptions, CloseOptions, ConsumeOptions } from "./consuming/settings.js";
 export {
   type Arrival,

@@ -1,9 +1,9 @@
-import { borrowMemory, WarrenError } from "@warrenmq/base";
-import { LARGEST_INLINE_BODY_BYTES, type Publisher, type PublishOutcome } from "@warrenmq/core";
+import { WarrenError } from "@warrenmq/base";
 import { closedError } from "./errors.js";
 import { contentTypeOf, encodeBody } from "./messages/body.js";
 import { type PublishOptions, writeProperties } from "./messages/properties.js";
 import { isTracing, traceSend } from "./tracing.js";
+import type { Confirmation, Transport } from "./transport.js";
 
 export interface PublishResult {
   /** Whether any queue took the message. */
@@ -13,7 +13,7 @@ export interface PublishResult {
 const ROUTED: PublishResult = Object.freeze({ routed: true });
 const UNROUTED: PublishResult = Object.freeze({ routed: false });
 
-function errorFor(outcome: Exclude<PublishOutcome, "stored">, exchange: string, routingKey: string): WarrenError {
+function errorFor(outcome: Exclude<Confirmation, "stored">, exchange: string, routingKey: string): WarrenError {
   if (typeof outcome !== "string") return outcome;
   const route = exchange ? `exchange '${exchange}' with key '${routingKey}'` : `queue '${routingKey}'`;
   if (outcome === "rejected") return new WarrenError(outcome, `A full queue refused the message to ${route}`);
@@ -23,30 +23,19 @@ function errorFor(outcome: Exclude<PublishOutcome, "stored">, exchange: string, 
   );
 }
 
-function copyOf(bytes: Buffer): Buffer {
-  const copy = borrowMemory(bytes.length);
-  copy.set(bytes);
-  return copy;
-}
-
 /** Encodes a connection's messages, whose options are checked already, and turns outcomes into promises. */
 export class Sender {
   /** How many messages are waiting for their outcome. */
   unconfirmed = 0;
   private isClosed = false;
 
-  constructor(private readonly publisher: Publisher) {}
+  constructor(private readonly transport: Transport) {}
 
   publish(exchange: string, routingKey: string, body: unknown, options?: PublishOptions): Promise<PublishResult> {
     if (!isTracing()) return this.store(exchange, routingKey, body, options);
     return traceSend(exchange, routingKey, options ?? {}, (headers) =>
       this.store(exchange, routingKey, body, { ...options, headers }),
     );
-  }
-
-  /** Resolves when no message is waiting for its outcome. */
-  idle(): Promise<void> {
-    return this.publisher.idle();
   }
 
   close(): void {
@@ -58,19 +47,14 @@ export class Sender {
       if (this.isClosed) throw closedError();
       const contentType = contentTypeOf(body);
       const properties = writeProperties(options, contentType);
-      const bytes = encodeBody(body);
-      // The engine copies only small bodies, and the caller may reuse its bytes at once.
-      const mustCopy = contentType === undefined && bytes.length > LARGEST_INLINE_BODY_BYTES;
+      const message = { exchange, routingKey, properties, body: encodeBody(body) };
       const isMandatory = options?.mandatory ?? exchange === "";
-      this.publisher.publish(
-        { exchange, routingKey, properties, body: mustCopy ? copyOf(bytes) : bytes },
-        (outcome) => {
-          this.unconfirmed--;
-          if (outcome === "stored") resolve(ROUTED);
-          else if (outcome === "unroutable" && !isMandatory) resolve(UNROUTED);
-          else reject(errorFor(outcome, exchange, routingKey));
-        },
-      );
+      this.transport.publish(message, contentType === undefined, (outcome) => {
+        this.unconfirmed--;
+        if (outcome === "stored") resolve(ROUTED);
+        else if (outcome === "unroutable" && !isMandatory) resolve(UNROUTED);
+        else reject(errorFor(outcome, exchange, routingKey));
+      });
       this.unconfirmed++;
     });
   }

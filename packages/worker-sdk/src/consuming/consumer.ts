@@ -1,18 +1,14 @@
-import { DEFAULT_RETRY, randomToken, WarrenError, warnUnlessClosed } from "@warrenmq/base";
-import type { RetryPolicy, Vhost } from "@warrenmq/core";
+import { randomToken, WarrenError, warnUnlessClosed } from "@warrenmq/base";
+import type { Declarer } from "../declarer.js";
 import type { StatusReporter } from "../status.js";
-import type { Ending } from "../subscription/options.js";
-import { Subscription } from "../subscription/subscription.js";
-import type { Topology } from "../topology.js";
+import type { Interruption, Transport } from "../transport.js";
 import { atMost, persist } from "../waiting.js";
-import type { Work } from "./handlers.js";
-import { Intake } from "./intake.js";
-import { type CloseOptions, type ConsumerSettings, graceOf } from "./settings.js";
+import type { ConsumerPlan } from "./handler-pool.js";
+import { HandlerScheduler } from "./scheduler.js";
+import { type CloseOptions, graceOf } from "./settings.js";
 
 /** How long closing waits for Redis once the handlers are done. What is left then goes back when the session ends. */
 export const HANDOVER_MS = 5000;
-/** A queue's own retry policy comes before this one. */
-export const FALLBACK_RETRY: RetryPolicy & { isDefault: true } = { ...DEFAULT_RETRY, isDefault: true };
 
 export interface Consumer {
   readonly queue: string;
@@ -28,10 +24,9 @@ export interface Consumer {
 }
 
 /** What the consumers of a connection share. */
-export interface Surroundings {
-  readonly vhost: Vhost;
-  readonly connection: string;
-  readonly topology: Topology;
+export interface ConnectionParts {
+  readonly transport: Transport;
+  readonly declarer: Declarer;
   readonly status: StatusReporter;
   /** Those that are consuming, or still have handlers running. */
   readonly consumers: Set<QueueConsumer>;
@@ -44,28 +39,30 @@ function deletedError(queue: string): WarrenError {
 /** A consumer as the application sees it: one subscription after another, until it is cancelled. */
 export class QueueConsumer implements Consumer {
   readonly tag = `sdk-${randomToken(9)}`;
-  private intake: Intake | undefined;
+  private scheduler: HandlerScheduler | undefined;
   private isPaused = false;
   private readonly stopping = new AbortController();
   private cancelling: Promise<void> | undefined;
 
   constructor(
-    readonly queue: string,
-    private readonly settings: ConsumerSettings,
-    private readonly work: Work,
-    private readonly surroundings: Surroundings,
+    private readonly plan: ConsumerPlan,
+    private readonly connection: ConnectionParts,
   ) {}
+
+  get queue(): string {
+    return this.plan.queue;
+  }
 
   get isCancelled(): boolean {
     return this.stopping.signal.aborted;
   }
 
   get unsettled(): number {
-    return this.intake?.subscription.unsettled ?? 0;
+    return this.scheduler?.subscription.unsettled ?? 0;
   }
 
   async start(): Promise<void> {
-    const { consumers } = this.surroundings;
+    const { consumers } = this.connection;
     consumers.add(this);
     try {
       await this.subscribe();
@@ -77,14 +74,14 @@ export class QueueConsumer implements Consumer {
 
   async pause(): Promise<void> {
     this.isPaused = true;
-    this.intake?.pause();
+    this.scheduler?.pause();
     await this.flush();
   }
 
   async resume(): Promise<void> {
     if (this.isCancelled) throw new WarrenError("closed", `The consumer of queue '${this.queue}' was cancelled`);
     this.isPaused = false;
-    this.intake?.resume();
+    this.scheduler?.resume();
     await this.flush();
   }
 
@@ -95,74 +92,77 @@ export class QueueConsumer implements Consumer {
 
   async close(options: CloseOptions = {}): Promise<void> {
     const graceMs = graceOf(options);
-    const { intake } = this;
-    const warn = warnUnlessClosed(this.surroundings.status.logger, "A consumer could not hand its messages back");
+    const { scheduler } = this;
+    const warn = warnUnlessClosed(this.connection.status.logger, "A consumer could not hand its messages back");
     const cancelling = this.cancel().catch(warn);
     // Called from a handler, this lets that handler be counted first.
     await undefined;
-    if (intake) {
-      await atMost(graceMs, intake.runner.done());
-      intake.runner.abandon(new WarrenError("closed", `The consumer of queue '${this.queue}' was closed`));
-      await atMost(HANDOVER_MS, Promise.all([cancelling, intake.subscription.close().catch(warn)]));
+    if (scheduler) {
+      await atMost(graceMs, scheduler.pool.done());
+      scheduler.pool.abandon(new WarrenError("closed", `The consumer of queue '${this.queue}' was closed`));
+      await atMost(HANDOVER_MS, Promise.all([cancelling, scheduler.subscription.close().catch(warn)]));
     }
-    this.surroundings.consumers.delete(this);
+    this.connection.consumers.delete(this);
   }
 
   async flush(): Promise<void> {
-    await this.intake?.subscription.flush();
+    await this.scheduler?.subscription.flush();
   }
 
   /** The subscription rejoins by itself, but what it held has gone to others. */
   onSessionLost(): void {
-    this.intake?.runner.abort(new WarrenError("timeout", "This process was taken for dead, and lost its messages"));
+    this.scheduler?.pool.abort(new WarrenError("timeout", "This process was taken for dead, and lost its messages"));
   }
 
   /** This connection has deleted the queue, so there is nothing to come back to. */
   onQueueDeleted(): void {
-    this.intake?.runner.abandon(deletedError(this.queue));
-    this.cancel().catch(warnUnlessClosed(this.surroundings.status.logger, "A consumer could not be cancelled"));
+    this.scheduler?.pool.abandon(deletedError(this.queue));
+    this.cancel().catch(warnUnlessClosed(this.connection.status.logger, "A consumer could not be cancelled"));
   }
 
   private async subscribe(): Promise<void> {
-    const { queue, settings, work } = this;
-    const { vhost, connection, status } = this.surroundings;
-    const { prefetch, exclusive, priority, timeoutMs, retry = FALLBACK_RETRY } = settings;
-    const subscription = await Subscription.open(vhost, {
-      queue,
-      connection,
-      sink: { deliver: (delivery) => intake.deliver(delivery), ended: (ending) => void this.recover(ending) },
+    const { transport, status } = this.connection;
+    const { prefetch, exclusive, priority, timeoutMs, retry, ack } = this.plan.settings;
+    const subscription = await transport.subscribe({
+      queue: this.queue,
+      tag: this.tag,
+      sink: {
+        deliver: (delivery) => scheduler.deliver(delivery),
+        ended: (interruption) => void this.recover(interruption),
+      },
       prefetch: this.isPaused ? 0 : prefetch,
+      isAutoAck: ack === "auto",
       exclusive,
       priority,
       timeoutMs,
       retry,
-      labels: { channel: connection, consumerTag: this.tag, noAck: settings.ack === "auto", arguments: {} },
     });
-    const maxAttempts = (): number =>
-      (settings.retry ?? vhost.definitions.settingsOf(subscription.queue).retry ?? retry).maxAttempts;
-    const intake = new Intake(subscription, { queue, settings, work, status, maxAttempts });
+    const scheduler = new HandlerScheduler(subscription, this.plan, status);
     if (this.isCancelled) return subscription.close();
-    this.intake = intake;
+    this.scheduler = scheduler;
     // A handler may use the consumer, so the caller must have it first.
-    setImmediate(() => (this.isPaused ? intake.pause() : intake.resume()));
+    setImmediate(() => (this.isPaused ? scheduler.pause() : scheduler.resume()));
   }
 
-  private async recover(ending: Ending): Promise<void> {
-    const { queue, intake } = this;
-    const { topology, status } = this.surroundings;
-    this.intake = undefined;
-    intake?.pause();
-    intake?.runner.abandon(
-      ending.reason === "timeout"
-        ? new WarrenError("timeout", `A message of queue '${queue}' was held for longer than ${ending.timeoutMs} ms`)
+  private async recover(interruption: Interruption): Promise<void> {
+    const { queue, scheduler } = this;
+    const { declarer, status } = this.connection;
+    this.scheduler = undefined;
+    scheduler?.pause();
+    scheduler?.pool.abandon(
+      interruption.reason === "timeout"
+        ? new WarrenError(
+            "timeout",
+            `A message of queue '${queue}' was held for longer than ${interruption.timeoutMs} ms`,
+          )
         : deletedError(queue),
     );
-    await topology.deletionOf(queue);
+    await declarer.deletionOf(queue);
     if (this.isCancelled) return;
-    status.report({ type: "consumer_interrupted", queue, reason: ending.reason });
+    status.report({ type: "consumer_interrupted", queue, reason: interruption.reason });
     const isBack = await persist(
       async () => {
-        await topology.restore(queue);
+        await declarer.restore(queue);
         await this.subscribe();
       },
       this.stopping.signal,
@@ -172,17 +172,17 @@ export class QueueConsumer implements Consumer {
   }
 
   private async stop(): Promise<void> {
-    const { intake } = this;
-    const { topology, consumers } = this.surroundings;
+    const { scheduler } = this;
+    const { declarer, consumers } = this.connection;
     this.isPaused = true;
     this.stopping.abort();
-    intake?.pause();
+    scheduler?.pause();
     try {
-      await intake?.subscription.cancel();
-      topology.forgetIfGone(this.queue);
+      await scheduler?.subscription.cancel();
+      await declarer.forgetIfGone(this.queue);
     } finally {
       const forget = (): boolean => consumers.delete(this);
-      void Promise.resolve(intake?.runner.done())
+      void Promise.resolve(scheduler?.pool.done())
         .then(() => this.flush())
         .then(forget, forget);
     }

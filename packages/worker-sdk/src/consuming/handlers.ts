@@ -1,39 +1,24 @@
-import type { Screen } from "../contracts/screening.js";
 import type { HandlerContext, Message } from "../messages/message.js";
 import type { ReceivedMessage } from "../messages/received.js";
-import { isTracing, traceBatch, traceHandler } from "../tracing.js";
+import { isTracing, traceHandler } from "../tracing.js";
+import type { JobHandler } from "./handler-pool.js";
 
 export type Handler<Received = Message> = (message: Received, context: HandlerContext) => unknown;
-export type BatchHandler<Received = Message> = (messages: Received[], context: HandlerContext) => unknown;
 
-/** The messages of one run of a handler: one, or a batch. */
-export type Job = [ReceivedMessage, ...ReceivedMessage[]];
-
-/** What a consumer does with its messages. */
-export interface Work {
-  readonly screen: Screen | undefined;
-  /** Returns a promise only if it has to. */
-  run(job: Job): unknown;
-}
-
-export function singleWork(queue: string, screen: Screen | undefined, handler: Handler<ReceivedMessage>): Work {
-  return {
-    screen,
-    run(job) {
-      // A message is its own context.
-      const message = job[0];
-      return isTracing() ? traceHandler(queue, message, () => handler(message, message)) : handler(message, message);
-    },
+export function handlingOne(queue: string, handler: Handler<ReceivedMessage>): JobHandler {
+  return (job) => {
+    // A message is its own context.
+    const message = job[0];
+    return isTracing() ? traceHandler(queue, message, () => handler(message, message)) : handler(message, message);
   };
 }
 
-export function batchWork(queue: string, screen: Screen | undefined, handler: BatchHandler<ReceivedMessage>): Work {
-  return {
-    screen,
-    run(job) {
-      // A job's messages are aborted together. The handler may change its array, so it gets a copy.
-      const handle = (): unknown => handler([...job], job[0]);
-      return isTracing() ? traceBatch(queue, job, handle) : handle();
-    },
+/** For `ack: "auto"`. */
+export function ackingFirst(handle: JobHandler): JobHandler {
+  return (job, pool) => {
+    for (const message of job) message.ack();
+    // An ack that could not be confirmed is sent again, so the handler must run either way.
+    const run = (): unknown => handle(job, pool);
+    return pool.subscription.flush().then(run, run);
   };
 }

@@ -1,4 +1,4 @@
-import type { RetryPolicy } from "@warrenmq/core";
+import type { RetryPolicy } from "@warrenmq/base";
 import { type RetryOptions, retryPolicy } from "../contracts/retry.js";
 import {
   checkOptions,

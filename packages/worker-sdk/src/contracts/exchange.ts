@@ -1,4 +1,4 @@
-import type { ExchangeType } from "@warrenmq/core";
+import type { ExchangeType } from "@warrenmq/base";
 import { type FieldTable, tableFromPlain } from "@warrenmq/wire";
 import {
   check,

@@ -1,8 +1,5 @@
 // Which of a contract's keys a topic pattern takes: once for the compiler, and once to choose schemas at run time.
 
-import { TopicMatcher } from "@warrenmq/core";
-import { EMPTY_TABLE } from "@warrenmq/wire";
-
 type Words<Text extends string> = Text extends `${infer Word}.${infer Rest}` ? [Word, ...Words<Rest>] : [Text];
 
 type Matches<Pattern, Key> = Pattern extends [infer First, ...infer Others]
@@ -29,8 +26,13 @@ export type KeysMatching<Pattern extends string, Key> = Key extends string
       : never
   : never;
 
+function matches([first, ...others]: string[], key: string[]): boolean {
+  if (first === undefined) return key.length === 0;
+  if (first === "#") return matches(others, key) || (key.length > 0 && matches([first, ...others], key.slice(1)));
+  return key.length > 0 && (first === "*" || first === key[0]) && matches(others, key.slice(1));
+}
+
 export function matchesPattern(pattern: string, key: string): boolean {
-  const matcher = new TopicMatcher();
-  matcher.add({ source: "", destinationType: "queue", destination: "", routingKey: pattern, arguments: EMPTY_TABLE });
-  return matcher.match(key).queues.length > 0;
+  const wordsOf = (text: string): string[] => (text === "" ? [] : text.split("."));
+  return matches(wordsOf(pattern), wordsOf(key));
 }

@@ -1,8 +1,8 @@
-import type { StoredMessage } from "@warrenmq/core";
 import { PROPERTY_FLAGS, readProperty } from "@warrenmq/wire";
 import type { Table } from "../contracts/arguments.js";
 import { type Schema, validate } from "../contracts/schema.js";
 import { DeadLetter, reasonOf } from "../errors.js";
+import type { RawMessage } from "../transport.js";
 import { decodeBody, decodeUnlabelled } from "./body.js";
 import { type MessageProperties, readProperties } from "./properties.js";
 
@@ -26,12 +26,13 @@ const NO_HEADERS: Table = Object.freeze({});
 
 /** What a message says, decoded part by part on first use. */
 export class Content {
-  readonly #stored: StoredMessage;
+  readonly #message: RawMessage;
+  #propertyBytes: Buffer | undefined;
   #body: unknown = UNREAD;
   #properties: MessageProperties | undefined;
 
-  constructor(stored: StoredMessage) {
-    this.#stored = stored;
+  constructor(message: RawMessage) {
+    this.#message = message;
   }
 
   get body(): unknown {
@@ -40,7 +41,7 @@ export class Content {
   }
 
   get raw(): Buffer {
-    return this.#stored.body;
+    return this.#message.body;
   }
 
   get text(): string {
@@ -48,11 +49,11 @@ export class Content {
   }
 
   get exchange(): string {
-    return this.#stored.exchange;
+    return this.#message.exchange;
   }
 
   get routingKey(): string {
-    return this.#stored.routingKey;
+    return this.#message.routingKey;
   }
 
   get id(): string | undefined {
@@ -64,7 +65,7 @@ export class Content {
   }
 
   get properties(): MessageProperties {
-    this.#properties ??= readProperties(this.#stored.properties);
+    this.#properties ??= readProperties(this.#message.properties);
     return this.#properties;
   }
 
@@ -94,11 +95,11 @@ export class Content {
   }
 
   #has(name: keyof typeof PROPERTY_FLAGS): boolean {
-    const { bytes, propertiesStart } = this.#stored;
-    return (bytes.readUInt16BE(propertiesStart) & PROPERTY_FLAGS[name]) !== 0;
+    this.#propertyBytes ??= this.#message.properties;
+    return (this.#propertyBytes.readUInt16BE(0) & PROPERTY_FLAGS[name]) !== 0;
   }
 
   #read(name: "contentType" | "contentEncoding" | "messageId"): string | undefined {
-    return this.#has(name) ? readProperty(this.#stored.properties, name) : undefined;
+    return this.#has(name) ? readProperty(this.#propertyBytes as Buffer, name) : undefined;
   }
 }

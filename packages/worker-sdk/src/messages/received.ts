@@ -1,13 +1,13 @@
 import { inspect } from "node:util";
-import type { Verdict } from "@warrenmq/core";
+import type { Verdict } from "@warrenmq/base";
 import { checkPostponement, DeadLetter, Postpone, type PostponeOptions, reasonOf } from "../errors.js";
 import { checkOptions, FLAG } from "../options.js";
-import type { Delivery } from "../subscription/options.js";
+import type { IncomingMessage } from "../transport.js";
 import { Content } from "./content.js";
 import type { Message } from "./message.js";
 
 /** Whoever took the delivery from the queue. */
-export interface Holder {
+export interface Settler {
   /** Without a verdict, acks. */
   settle(message: ReceivedMessage, verdict?: Verdict): void;
 }
@@ -18,17 +18,17 @@ export function verdictFor(error: unknown): Verdict {
 }
 
 export class ReceivedMessage extends Content implements Message {
-  readonly #delivery: Delivery;
-  readonly #holder: Holder;
+  readonly #delivery: IncomingMessage;
+  readonly #settler: Settler;
   #controller: AbortController | undefined;
 
-  constructor(delivery: Delivery, holder: Holder) {
+  constructor(delivery: IncomingMessage, settler: Settler) {
     super(delivery);
     this.#delivery = delivery;
-    this.#holder = holder;
+    this.#settler = settler;
   }
 
-  get delivery(): Delivery {
+  get delivery(): IncomingMessage {
     return this.#delivery;
   }
 
@@ -49,34 +49,38 @@ export class ReceivedMessage extends Content implements Message {
     return this.#controller.signal;
   }
 
+  get isAborted(): boolean {
+    return this.#controller?.signal.aborted ?? false;
+  }
+
   abort(reason: Error): void {
     this.#controller ??= new AbortController();
     this.#controller.abort(reason);
   }
 
   ack(): void {
-    this.#holder.settle(this);
+    this.#settler.settle(this);
   }
 
   nack(options: { readonly requeue?: boolean } = {}): void {
     checkOptions("nack", options, { requeue: FLAG });
-    this.#holder.settle(this, { verdict: options.requeue === false ? "reject" : "requeue" });
+    this.#settler.settle(this, { verdict: options.requeue === false ? "reject" : "requeue" });
   }
 
   reject(): void {
-    this.#holder.settle(this, { verdict: "reject" });
+    this.#settler.settle(this, { verdict: "reject" });
   }
 
   retry(error: unknown): void {
-    this.#holder.settle(this, verdictFor(error));
+    this.#settler.settle(this, verdictFor(error));
   }
 
   deadLetter(reason: string): void {
-    this.#holder.settle(this, { verdict: "bury", error: reasonOf(reason) });
+    this.#settler.settle(this, { verdict: "bury", error: reasonOf(reason) });
   }
 
   postpone(options: PostponeOptions): void {
-    this.#holder.settle(this, { verdict: "postpone", delayMs: checkPostponement(options) });
+    this.#settler.settle(this, { verdict: "postpone", delayMs: checkPostponement(options) });
   }
 
   /** Getters show nothing in a log by themselves. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, type Logger, WarrenError } from "@warrenmq/base";
-import type { DeliveryBatch, QueueDefinition, QueueLocation, Verdict, Vhost } from "@warrenmq/core";
+import type { DeliveryBatch, QueueDefinition, QueueLocation, QueueSettings, Verdict, Vhost } from "@warrenmq/core";
 import { DeliveryBuffer } from "./delivery-buffer.js";
 import type { Delivery, Ending, SubscriptionOptions } from "./options.js";
 import { Registration } from "./registration.js";
@@ -66,6 +66,10 @@ export class Subscription {
   /** Deliveries received and not settled, including those that the sink has not taken yet. */
   get unsettled(): number {
     return this.registration.tracker.heldCount;
+  }
+
+  get queueSettings(): QueueSettings {
+    return this.vhost.definitions.settingsOf(this.queue);
   }
 
   /** It has been closed, has been cancelled and has settled everything, or the broker has ended it. */

@@ -1,5 +1,4 @@
 import { hasCode, WarrenError } from "@warrenmq/base";
-import type { Broker, ReplyAddress, StoredMessage, Vhost } from "@warrenmq/core";
 import type { Procedure } from "../contracts/procedure.js";
 import { closedError, reasonOf } from "../errors.js";
 import { Content, InvalidBody } from "../messages/content.js";
@@ -7,8 +6,9 @@ import { type MessageProperties, SEND_RULES } from "../messages/properties.js";
 import { checkOptions, integer, LONGEST_LOCAL_TIMER_MS, type Rules } from "../options.js";
 import type { Sender } from "../sender.js";
 import { isTracing, traceCall } from "../tracing.js";
+import type { RawMessage, Transport } from "../transport.js";
 import { carry, errorIn } from "./format.js";
-import { Vigil } from "./vigil.js";
+import { UnservedCallDetector } from "./unserved.js";
 
 export interface CallOptions
   extends Pick<MessageProperties, "headers" | "priority" | "contentType" | "messageId" | "type"> {
@@ -36,15 +36,14 @@ interface OpenCall {
 }
 
 /** Makes a connection's calls. All their replies come to one direct reply-to address. */
-export class Caller {
+export class RpcClient {
   private readonly calls = new Map<string, OpenCall>();
-  private readonly vigils = new Map<string, Vigil>();
-  private opening: Promise<ReplyAddress> | undefined;
+  private readonly detectors = new Map<string, UnservedCallDetector>();
+  private opening: Promise<string> | undefined;
   private lastId = 0;
 
   constructor(
-    private readonly broker: Broker,
-    private readonly vhost: Vhost,
+    private readonly transport: Transport,
     private readonly sender: Sender,
   ) {}
 
@@ -76,10 +75,10 @@ export class Caller {
     signal?.throwIfAborted();
     const correlationId = (++this.lastId).toString(36);
     return new Promise((resolve, reject) => {
-      let vigil: Vigil | undefined;
+      let detector: UnservedCallDetector | undefined;
       const end = (wasAnswered: boolean): void => {
         this.calls.delete(correlationId);
-        vigil?.remove(correlationId, wasAnswered);
+        detector?.remove(correlationId, wasAnswered);
         clearTimeout(timer);
         signal?.removeEventListener("abort", onAbort);
       };
@@ -100,13 +99,13 @@ export class Caller {
       signal?.addEventListener("abort", onAbort);
       this.calls.set(correlationId, { answer, fail });
 
-      const send = async ({ address }: ReplyAddress): Promise<void> => {
+      const send = async (address: string): Promise<void> => {
         if (!this.calls.has(correlationId)) return;
         const request = carry(input, { ...properties, correlationId, replyTo: address, ttlMs: timeoutMs });
         await this.sender.publish("", name, ...request);
         if (!this.calls.has(correlationId)) return;
-        vigil = this.vigilOf(name, address);
-        vigil.add(correlationId, { unserved });
+        detector = this.detectorOf(name, address);
+        detector.add(correlationId, unserved);
       };
       this.listen()
         .then(send)
@@ -114,9 +113,9 @@ export class Caller {
     });
   }
 
-  private listen(): Promise<ReplyAddress> {
-    this.opening ??= this.broker.replies
-      .open((reply) => this.onReply(reply))
+  private listen(): Promise<string> {
+    this.opening ??= this.transport
+      .listenForReplies((reply) => this.onReply(reply))
       .catch((error: unknown) => {
         this.opening = undefined;
         throw error;
@@ -124,14 +123,16 @@ export class Caller {
     return this.opening;
   }
 
-  private onReply(stored: StoredMessage): void {
-    const reply = new Content(stored);
+  private onReply(message: RawMessage): void {
+    const reply = new Content(message);
     this.calls.get(reply.properties.correlationId ?? "")?.answer(reply);
   }
 
-  private vigilOf(name: string, address: string): Vigil {
-    const vigil = this.vigils.get(name) ?? new Vigil(this.vhost, name, address, () => this.vigils.delete(name));
-    this.vigils.set(name, vigil);
-    return vigil;
+  private detectorOf(name: string, address: string): UnservedCallDetector {
+    const detector =
+      this.detectors.get(name) ??
+      new UnservedCallDetector(this.transport, name, address, () => this.detectors.delete(name));
+    this.detectors.set(name, detector);
+    return detector;
   }
 }

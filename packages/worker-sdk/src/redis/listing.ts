@@ -1,17 +1,21 @@
 import type { ChannelRow, ConnectionRow } from "@warrenmq/admin";
 import { VERSION } from "@warrenmq/base";
+import type { TransportOwner } from "../transport.js";
 
-export interface Identity {
+interface ConnectionIdentity {
   readonly id: string;
   readonly name: string;
   readonly vhost: string;
   readonly connectedAt: number;
 }
 
-type Activity = Pick<ChannelRow, "consumer_count" | "messages_unacknowledged" | "messages_unconfirmed">;
+type Activity = ReturnType<TransportOwner["activity"]>;
 
 /** How a connection shows in `mqctl list_connections`. It has no user, since Redis does the login. */
-export function connectionRow({ id, name, vhost, connectedAt }: Identity, isClosing: boolean): ConnectionRow {
+export function connectionRow(
+  { id, name, vhost, connectedAt }: ConnectionIdentity,
+  { isClosing }: Activity,
+): ConnectionRow {
   return {
     name: id,
     vhost,
@@ -30,7 +34,7 @@ export function connectionRow({ id, name, vhost, connectedAt }: Identity, isClos
 }
 
 /** A connection is listed as its own only channel, so that a consumer's `channel_pid` leads somewhere. */
-export function channelRow({ id, vhost }: Identity, activity: Activity): ChannelRow {
+export function channelRow({ id, vhost }: ConnectionIdentity, activity: Activity): ChannelRow {
   return {
     name: id,
     connection: id,
@@ -43,6 +47,8 @@ export function channelRow({ id, vhost }: Identity, activity: Activity): Channel
     acks_uncommitted: 0,
     prefetch_count: 0,
     global_prefetch_count: 0,
-    ...activity,
+    consumer_count: activity.consumers,
+    messages_unacknowledged: activity.unsettled,
+    messages_unconfirmed: activity.unconfirmed,
   };
 }

@@ -1,9 +1,10 @@
+import type { JobHandler } from "../consuming/handler-pool.js";
 import type { ReceivedMessage } from "../messages/received.js";
 import type { QueueRef } from "./queue.js";
 import type { Schema } from "./schema.js";
 
 /** Validates the message's body. Throws or rejects with an `InvalidBody`. */
-export type Screen = (message: ReceivedMessage) => Promise<void> | undefined;
+export type Validator = (message: ReceivedMessage) => Promise<void> | undefined;
 
 interface Source {
   /** For every key, if the exchange has one. */
@@ -12,7 +13,7 @@ interface Source {
 }
 
 /** Undefined for a queue that has no schemas. */
-export function screenFor(queue: QueueRef): Screen | undefined {
+export function validatorFor(queue: QueueRef): Validator | undefined {
   if (typeof queue === "string") return undefined;
   const { schema, bindings = [] } = queue.options;
   if (schema) return (message) => message.validate(schema);
@@ -37,5 +38,30 @@ export function screenFor(queue: QueueRef): Screen | undefined {
     if (found) return message.validate(found);
     if (hasUntyped) return undefined;
     throw message.invalid(`queue '${queue.name}' has no schema for key '${routingKey}' of exchange '${exchange}'`);
+  };
+}
+
+/** Keeps invalid messages from the handler. Each fails by itself, and its batch goes on without it. */
+export function validatingFirst(validate: Validator, handle: JobHandler): JobHandler {
+  const validateBatch: JobHandler = async (job, pool) => {
+    const valid: ReceivedMessage[] = [];
+    for (const message of job) {
+      try {
+        const validating = validate(message);
+        if (validating !== undefined) await validating;
+        valid.push(message);
+      } catch (error) {
+        if (!message.isAborted) pool.fail([message], error);
+      }
+    }
+    job.length = 0;
+    for (const message of valid) job.push(message);
+    return valid[0]?.isAborted === false ? handle(job, pool) : undefined;
+  };
+  return (job, pool) => {
+    if (job.length > 1) return validateBatch(job, pool);
+    const validating = validate(job[0]);
+    if (validating === undefined) return handle(job, pool);
+    return validating.then(() => job[0].isAborted || handle(job, pool));
   };
 }

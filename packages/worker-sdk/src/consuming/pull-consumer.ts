@@ -1,23 +1,22 @@
-import { warnUnlessClosed } from "@warrenmq/base";
-import type { Verdict } from "@warrenmq/core";
-import type { Screen } from "../contracts/screening.js";
+import { type Verdict, warnUnlessClosed } from "@warrenmq/base";
+import type { Validator } from "../contracts/validation.js";
 import { ReceivedMessage } from "../messages/received.js";
-import { Subscription } from "../subscription/subscription.js";
-import { FALLBACK_RETRY, type Surroundings } from "./consumer.js";
+import type { TransportSubscription } from "../transport.js";
+import type { ConnectionParts } from "./consumer.js";
 
 /** Takes single messages on request. Each has a subscription of its own, which ends when the message is settled. */
-export class Puller {
-  private readonly open = new Set<Subscription>();
+export class PullConsumer {
+  private readonly open = new Set<TransportSubscription>();
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly connection: ConnectionParts) {}
 
   get unsettled(): number {
     return [...this.open].reduce((sum, { unsettled }) => sum + unsettled, 0);
   }
 
-  async get(queue: string, screen: Screen | undefined): Promise<ReceivedMessage | undefined> {
-    const { vhost, connection, status } = this.surroundings;
-    const subscription = await Subscription.open(vhost, { queue, connection, retry: FALLBACK_RETRY });
+  async get(queue: string, validate: Validator | undefined): Promise<ReceivedMessage | undefined> {
+    const { transport, status } = this.connection;
+    const subscription = await transport.subscribe({ queue });
     this.open.add(subscription);
     const end = (): void => {
       subscription
@@ -34,7 +33,7 @@ export class Puller {
     try {
       const found = await subscription.get();
       message = found && new ReceivedMessage(found.delivery, { settle });
-      if (message) await screen?.(message);
+      if (message) await validate?.(message);
       else end();
       return message;
     } catch (error) {

@@ -1,43 +1,34 @@
-import { hasCode } from "@warrenmq/base";
-import type { QueueDefinition, Vhost } from "@warrenmq/core";
-import { encodeTable, type FieldTable } from "@warrenmq/wire";
+import { encodeTable } from "@warrenmq/wire";
 import type { AnyExchange, Binding } from "./contracts/exchange.js";
 import type { AnyQueue } from "./contracts/queue.js";
 import type { StatusReporter } from "./status.js";
+import type { DeclaredBinding, Transport } from "./transport.js";
 import { persist } from "./waiting.js";
 
-export interface Route {
-  readonly source: string;
-  readonly destinationType: "queue" | "exchange";
-  readonly destination: string;
-  readonly routingKey: string;
-  readonly arguments: FieldTable;
-}
-
 /** An exclusive or auto-delete queue, which can vanish without anybody having asked for that. */
-interface Transient {
+interface TransientQueue {
   readonly queue: AnyQueue;
-  incarnation: QueueDefinition;
-  readonly routes: Map<string, Route>;
+  readonly bindings: Map<string, DeclaredBinding>;
+  /** It has been made anew, and that is not reported yet. */
+  isNew: boolean;
   /** The restoration under way. */
   restoring: Promise<void>;
 }
 
-function identityOf(route: Route): string {
-  const table = new Map([...route.arguments].sort(([a], [b]) => (a < b ? -1 : 1)));
-  return JSON.stringify([route.source, route.routingKey, encodeTable(table).toString("latin1")]);
+function identityOf(binding: DeclaredBinding): string {
+  const table = new Map([...binding.arguments].sort(([a], [b]) => (a < b ? -1 : 1)));
+  return JSON.stringify([binding.source, binding.routingKey, encodeTable(table).toString("latin1")]);
 }
 
 /** Declares for one connection, and remembers what it takes to bring back its exclusive and auto-delete queues. */
-export class Topology {
-  private readonly transients = new Map<string, Transient>();
+export class Declarer {
+  private readonly transients = new Map<string, TransientQueue>();
   private readonly autoDeleteExchanges = new Map<string, AnyExchange>();
   private readonly deletions = new Map<string, Promise<unknown>>();
   private readonly closing = new AbortController();
 
   constructor(
-    private readonly vhost: Vhost,
-    private readonly connection: string,
+    private readonly transport: Transport,
     private readonly status: StatusReporter,
     /** This connection has deleted the queue. */
     private readonly onDeleted: (queue: string) => void,
@@ -47,50 +38,43 @@ export class Topology {
     const { name, type, table, options } = exchange;
     const { durable, autoDelete, internal, alternateExchange } = options;
     if (typeof alternateExchange === "object") await this.declareExchange(alternateExchange);
-    await this.vhost.exchanges.declare({ name, type, durable, autoDelete, internal, arguments: table });
+    await this.transport.declareExchange({ name, type, durable, autoDelete, internal, arguments: table });
     if (autoDelete) this.autoDeleteExchanges.set(name, exchange);
     await this.bindAll("exchange", name, options.bindings);
   }
 
   async declareQueue(queue: AnyQueue): Promise<void> {
-    const { deadLetterQueue, deadLetterExchange, bindings } = queue.options;
+    const { deadLetterQueue, deadLetterExchange, bindings, autoDelete } = queue.options;
     if (typeof deadLetterExchange === "object") await this.declareExchange(deadLetterExchange);
     if (typeof deadLetterQueue === "object") await this.declareQueue(deadLetterQueue);
     if (typeof deadLetterQueue === "string") await this.ensureQueue(deadLetterQueue);
-    const incarnation = await this.create(queue);
-    const known = this.transients.get(queue.name);
-    if (known) known.incarnation = incarnation;
-    else if (queue.isExclusive || incarnation.autoDelete) {
-      this.transients.set(queue.name, { queue, incarnation, routes: new Map(), restoring: Promise.resolve() });
+    await this.create(queue);
+    if ((queue.isExclusive || autoDelete) && !this.transients.has(queue.name)) {
+      this.transients.set(queue.name, { queue, bindings: new Map(), isNew: false, restoring: Promise.resolve() });
     }
     await this.bindAll("queue", queue.name, bindings);
   }
 
   /** Takes an existing queue as it is, whatever its settings. */
   async ensureQueue(name: string): Promise<void> {
-    try {
-      await this.vhost.queues.check(name, this.connection);
-    } catch (error) {
-      if (!hasCode(error, "not_found")) throw error;
-      await this.vhost.queues.declare({ name });
-    }
+    if (!(await this.transport.exists("queue", name))) await this.transport.declareQueue({ name });
   }
 
-  async bind(route: Route): Promise<void> {
-    await this.vhost.bindings.add(route, this.connection);
-    this.transientAt(route)?.routes.set(identityOf(route), route);
+  async bind(binding: DeclaredBinding): Promise<void> {
+    await this.transport.bind(binding);
+    this.transientAt(binding)?.bindings.set(identityOf(binding), binding);
   }
 
-  async unbind(route: Route): Promise<void> {
-    await this.vhost.bindings.remove(route, this.connection);
-    this.transientAt(route)?.routes.delete(identityOf(route));
+  async unbind(binding: DeclaredBinding): Promise<void> {
+    await this.transport.unbind(binding);
+    this.transientAt(binding)?.bindings.delete(identityOf(binding));
   }
 
   deleteQueue(name: string, options: { ifUnused?: boolean; ifEmpty?: boolean }): Promise<number> {
-    const deleting = this.vhost.queues.delete(name, options, this.connection).then((count) => {
+    const deleting = this.transport.deleteQueue(name, options).then((count) => {
       this.transients.delete(name);
       this.onDeleted(name);
-      return count ?? 0;
+      return count;
     });
     this.deletions.set(name, deleting);
     return deleting.finally(() => this.deletions.delete(name));
@@ -102,69 +86,63 @@ export class Topology {
   }
 
   async deleteExchange(name: string, options: { ifUnused?: boolean }): Promise<void> {
-    await this.vhost.exchanges.delete(name, options);
+    await this.transport.deleteExchange(name, options);
     this.autoDeleteExchanges.delete(name);
   }
 
   /** Lets go of an auto-delete queue if it went with its last consumer. */
-  forgetIfGone(name: string): void {
-    if (!this.vhost.definitions.queues.has(name)) this.transients.delete(name);
+  async forgetIfGone(name: string): Promise<void> {
+    const isAutoDelete = this.transients.get(name)?.queue.options.autoDelete;
+    if (isAutoDelete && !(await this.transport.exists("queue", name))) this.transients.delete(name);
   }
 
   /** Declares and binds the queue again if it is one of this connection's transient ones. */
-  async restore(name: string, stale?: QueueDefinition): Promise<void> {
+  async restore(name: string): Promise<void> {
     const transient = this.transients.get(name);
     if (!transient) return;
-    const restore = (): Promise<void> => this.redeclare(transient, stale);
+    const restore = (): Promise<void> => this.redeclare(transient);
     transient.restoring = transient.restoring.then(restore, restore);
     await transient.restoring;
   }
 
   /** The exclusive queues are gone, or are about to be. */
   onSessionLost(): void {
-    for (const [name, { queue, incarnation }] of this.transients) {
+    for (const [name, { queue }] of this.transients) {
       if (!queue.isExclusive) continue;
       void persist(
-        () => this.restore(name, incarnation),
+        () => this.restore(name),
         this.closing.signal,
         (error) => this.status.report({ type: "recovery_delayed", queue: name, error }),
       );
     }
   }
 
-  /** Deletes the exclusive queues. */
-  async close(): Promise<void> {
+  close(): void {
     this.closing.abort();
-    const exclusive = [...this.transients.values()].filter(({ queue }) => queue.isExclusive);
     this.transients.clear();
-    await Promise.all(exclusive.map(({ incarnation }) => this.vhost.queues.destroy(incarnation)));
   }
 
-  private async redeclare(transient: Transient, stale: QueueDefinition | undefined): Promise<void> {
-    const { queue, routes } = transient;
-    if (stale) await this.vhost.queues.destroy(stale);
+  private async redeclare(transient: TransientQueue): Promise<void> {
+    const { queue, bindings } = transient;
     if (this.transients.get(queue.name) !== transient) return;
-    const incarnation = await this.create(queue);
-    for (const [identity, route] of routes) {
-      const source = this.autoDeleteExchanges.get(route.source);
+    if (await this.create(queue)) transient.isNew = true;
+    for (const [identity, binding] of bindings) {
+      const source = this.autoDeleteExchanges.get(binding.source);
       if (source) await this.declareExchange(source);
       // An exchange that was deleted on purpose took its bindings along.
-      if (this.vhost.definitions.exchanges.has(route.source)) await this.vhost.bindings.add(route, this.connection);
-      else routes.delete(identity);
+      if (await this.transport.exists("exchange", binding.source)) await this.transport.bind(binding);
+      else bindings.delete(identity);
     }
-    const isNew = incarnation.id !== transient.incarnation.id;
-    transient.incarnation = incarnation;
-    if (isNew) this.status.report({ type: "queue_restored", queue: queue.name });
+    if (transient.isNew) this.status.report({ type: "queue_restored", queue: queue.name });
+    transient.isNew = false;
   }
 
-  private async create({ name, isExclusive, table, options }: AnyQueue): Promise<QueueDefinition> {
-    const { durable, autoDelete } = options;
-    const declaration = { name, durable, autoDelete, exclusive: isExclusive, arguments: table };
-    return (await this.vhost.queues.declare(declaration, this.connection)).definition;
+  private create({ name, isExclusive, table, options: { durable, autoDelete } }: AnyQueue): Promise<boolean> {
+    return this.transport.declareQueue({ name, durable, autoDelete, exclusive: isExclusive, arguments: table });
   }
 
   private async bindAll(
-    destinationType: Route["destinationType"],
+    destinationType: DeclaredBinding["destinationType"],
     destination: string,
     bindings: readonly Binding[] = [],
   ): Promise<void> {
@@ -178,7 +156,7 @@ export class Topology {
     );
   }
 
-  private transientAt({ destinationType, destination }: Route): Transient | undefined {
+  private transientAt({ destinationType, destination }: DeclaredBinding): TransientQueue | undefined {
     return destinationType === "queue" ? this.transients.get(destination) : undefined;
   }
 }
