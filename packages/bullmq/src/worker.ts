@@ -1,7 +1,8 @@
 import type { Broker } from "@warrenmq/core";
-import { type Processor, Queue, type QueueOptions, Worker } from "bullmq";
-import { type Client, connect } from "./connection.js";
+import { type IoredisClient, openIoredis } from "@warrenmq/redis";
+import type { Processor, Queue, QueueOptions } from "bullmq";
 import { type Attempt, aborted, pause, untilAborted } from "./task.js";
+import { type JobWithJson, VerbatimQueue, VerbatimWorker } from "./verbatim.js";
 
 /** A dead server's jobs are taken over once their locks have run out, at the next check but one. */
 const LOCK_MS = 10_000;
@@ -17,8 +18,7 @@ interface QueueAddress extends Omit<QueueOptions, "connection"> {
 }
 
 /** A BullMQ queue on a connection that ends with the attempt. */
-export interface OpenQueue {
-  readonly client: Client;
+export interface OpenQueue extends IoredisClient {
   readonly queue: Queue;
 }
 
@@ -28,15 +28,15 @@ export async function withQueue(
   attempt: Attempt,
   use: (open: OpenQueue) => Promise<void>,
 ): Promise<void> {
-  const client = await connect(broker, redis, attempt.signal);
+  const { client, writeReplicated } = await openIoredis(broker.redis, redis, attempt.signal);
   client.once("end", () => attempt.fail(new Error("the connection to BullMQ's Redis was lost")));
   const done = new AbortController();
   // Cutting the connection ends any call that a silent Redis would hold up.
   void aborted(attempt.signal)
     .then(() => pause(CLOSE_PATIENCE_MS, done.signal))
     .then(() => client.disconnect());
-  const queue = new Queue(name, { ...options, connection: client }).on("error", attempt.fail);
-  await use({ client, queue }).catch(attempt.fail);
+  const queue = new VerbatimQueue(name, { ...options, connection: client }).on("error", attempt.fail);
+  await use({ client, writeReplicated, queue }).catch(attempt.fail);
   await queue.close().catch(attempt.fail);
   done.abort();
   client.disconnect();
@@ -52,15 +52,16 @@ export function onJobError(attempt: Attempt): (error: Error & { code?: unknown }
 }
 
 /** Processes jobs until the attempt ends, and then finishes those in hand. */
-export async function work<Data>(
+export async function work(
   { client, queue }: OpenQueue,
   concurrency: number,
   attempt: Attempt,
-  processor: Processor<Data>,
+  processor: (job: JobWithJson, token?: string) => Promise<void>,
 ): Promise<void> {
-  const worker = new Worker(queue.name, processor, {
+  const worker = new VerbatimWorker(queue.name, processor as Processor, {
     connection: client,
     prefix: queue.opts.prefix,
+    settings: queue.opts.settings,
     concurrency,
     lockDuration: LOCK_MS,
     lockRenewTime: LOCK_MS / 4,

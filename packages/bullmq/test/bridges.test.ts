@@ -94,6 +94,74 @@ describe.concurrent("running bridges", { timeout: 60_000 }, () => {
     ]);
   });
 
+  test("JSON crosses byte for byte, there and back", async ({ expect }) => {
+    const bodies = ['{"id": 9007199254740993}', "[1.10, 1e400, -0]", '{"b":1,"2":2,"b":"\\u00e9"}'];
+    await Promise.all([declareQueue(broker, "exact"), declareQueue(broker, "exact-back")]);
+    for (const body of bodies) await send("exact", body);
+    await setBridge("exact", "--from-queue", "exact", "--to-bullmq", "exact");
+    await setBridge("exact-back", "--from-bullmq", "exact", "--to-queue", "exact-back");
+    expect((await atLeast(3, broker, "exact-back")).map(({ body }) => body)).toEqual(bodies);
+    await soon(async () => (await bullQueue("exact", own.url).getJobCountByTypes("active", "completed")) === 0);
+  });
+
+  test("completed jobs do not pile up, and other workers' are left alone", async ({ expect }) => {
+    await declareQueue(broker, "pile");
+    const jobs = bullQueue("pile", other.url);
+    const history = numbers(1000).flatMap((n) => [n, `old-${n}`]);
+    await other.nodes[0].command("ZADD", "bull:pile:completed", ...history);
+    const [plain, kept] = await jobs.addBulk([
+      { name: "job", data: 1 },
+      { name: "job", data: 2, opts: { removeOnComplete: false } },
+    ]);
+    await setBridge("pile", "--from-bullmq", "pile", "--to-queue", "pile", "--redis", other.url);
+    await soon(async () => (await kept.isCompleted()) && !(await jobs.getJob(plain.id)));
+    expect(await jobs.getCompletedCount()).toBe(1001);
+  });
+
+  test.for([
+    ["v4", "job::::*/5 * * * *"],
+    ["v5", "0f6d2a5c1e7b4c39a8d07e5b6f3c9a12"],
+  ])("a repeatable job of BullMQ %s stays where it is, and the other jobs move", async ([name, key], { expect }) => {
+    await declareQueue(broker, name);
+    const jobs = bullQueue(name, other.url);
+    const [repeatable] = await jobs.addBulk(numbers(50).map((n) => ({ name, data: n })));
+    // As those versions store it.
+    await other.nodes[0].command("HSET", `bull:${name}:${repeatable.id}`, "rjk", key);
+    await other.nodes[0].command("ZADD", `bull:${name}:repeat`, Date.now(), key);
+    await setBridge(name, "--from-bullmq", name, "--to-queue", name, "--redis", other.url);
+    await soon(() => repeatable.isDelayed());
+    expect((await atLeast(49, broker, name)).map(({ body }) => Number(body))).toEqual(numbers(50).slice(1));
+    expect(server.log.join()).toContain(`the repeatable job '${name}' is left to BullMQ's own workers`);
+  });
+
+  test("a job scheduler's jobs cross, each with its data", async ({ expect }) => {
+    await declareQueue(broker, "repeated");
+    await bullQueue("repeated", other.url).upsertJobScheduler("often", { every: 200 }, { data: { a: 1 } });
+    await setBridge("repeated", "--from-bullmq", "repeated", "--to-queue", "repeated", "--redis", other.url);
+    expect(new Set((await atLeast(3, broker, "repeated")).map(({ body }) => body))).toEqual(new Set(['{"a":1}']));
+    await mqctl(own.url, "clear_bridge", "repeated");
+  });
+
+  test("a job that is done and removed before its message is acked is not added again", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const proxy = await startProxy(other.nodes[0]);
+    onTestFinished(() => proxy.stop());
+    const seen = [];
+    const worker = new Worker("quick", async ({ data }) => void seen.push(data), { connection: { url: other.url } });
+    onTestFinished(() => worker.close());
+    await declareQueue(broker, "quick");
+    await send("quick", "cutAfterThis");
+    const cut = proxy.cutBeforeReply("cutAfterThis");
+    const to = ["--to-bullmq", "quick", "--redis", `redis://:${PASSWORD}@${proxy.address}`];
+    await setBridge("quick", "--from-queue", "quick", ...to, "--job-options", '{"removeOnComplete":true}');
+    await cut;
+    await send("quick", "last");
+    await soon(() => seen.includes("last"));
+    expect(seen).toEqual(["cutAfterThis", "last"]);
+  });
+
   test("a batch whose reply is lost adds each job once, and spends no attempt", async ({ expect, onTestFinished }) => {
     const proxy = await startProxy(other.nodes[0]);
     onTestFinished(() => proxy.stop());

@@ -12,12 +12,12 @@ export async function startServer(url: string) {
   const note = (facts: object, message: string) => void log.push(`${message} ${JSON.stringify(facts)}`);
   const logger = { info: note, warn: note, error: note };
   const broker = await Broker.open(url, { role: "server", logger });
-  const runner = startBullMq({ broker, logger });
+  const supervisor = startBullMq({ broker, logger });
   return {
     broker,
     log,
     async stop() {
-      await runner.close();
+      await supervisor.close();
       await broker.close();
     },
   };

@@ -1,10 +1,20 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
+import { appendFile, copyFile, mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { Admin } from "@warrenmq/admin";
 import { Schedules } from "@warrenmq/bullmq";
 import { Broker } from "@warrenmq/core";
-import { eventually, killWithParent, startCluster, startRedis, startSentinel } from "@warrenmq/testkit";
+import {
+  createCertificate,
+  eventually,
+  killWithParent,
+  startCluster,
+  startRedis,
+  startSentinel,
+} from "@warrenmq/testkit";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { atLeast, declareQueue, mqctl, peek, startServer } from "./fixtures.js";
 
@@ -49,6 +59,7 @@ describe.concurrent("running schedules", { timeout: 60_000 }, () => {
       const seconds = ticksOf(await atLeast(2, broker, "cron"));
       expect(new Set(seconds).size).toBe(seconds.length);
       expect(seconds.filter((tick) => tick % 1000 !== 0)).toEqual([]);
+      expect((await schedules.list()).map(({ state }) => state)).toEqual(["running", "running"]);
       const beats = await atLeast(5, broker, "interval");
       expect(beats[0]).toMatchObject({ body: "hi", properties: { headers: { a: 1, "x-schedule": "beat" } } });
       expect(new Set(ticksOf(beats)).size).toBe(beats.length);
@@ -67,7 +78,8 @@ describe.concurrent("running schedules", { timeout: 60_000 }, () => {
         payload: "new",
         every_ms: 200,
       });
-      await eventually(async () => (await peek(broker, "interval")).at(-1)?.body === "new");
+      // A tick that a server held at the failover comes back only when its lock ends.
+      await eventually(async () => (await peek(broker, "interval")).at(-1)?.body === "new", { timeoutMs: 30_000 });
 
       await schedules.clear("/", "beat");
       const clearedAt = Date.now();
@@ -128,6 +140,40 @@ describe.concurrent("running schedules", { timeout: 60_000 }, () => {
     await stop();
   });
 
+  test("ticks come on a TLS Cluster whose nodes each have a certificate for their own name", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const redis = await startCluster({ tls: true, config: { "cluster-preferred-endpoint-type": "hostname" } });
+    onTestFinished(() => redis.stop());
+    const directory = await mkdtemp(join(tmpdir(), "warren-certificates-"));
+    onTestFinished(() => rm(directory, { recursive: true }));
+    // The system resolves both spellings to loopback, and neither is an IP address to TLS.
+    const [first, second] = ["localhost", "127.1"];
+    const ca = join(directory, "ca.pem");
+    await copyFile(new URL(redis.url).searchParams.get("ca"), ca);
+    const settings = [];
+    for (const name of [first, second, second]) {
+      const { certFile, keyFile } = await createCertificate(await mkdtemp(join(directory, "node-")), `DNS:${name}`);
+      await appendFile(ca, await readFile(certFile));
+      settings.push(["cluster-announce-hostname", name, "tls-cert-file", certFile, "tls-key-file", keyFile]);
+    }
+    for (const [index, node] of redis.nodes.entries()) {
+      await node.command("CONFIG", "SET", "tls-ca-cert-file", ca, ...settings[index]);
+    }
+    await eventually(async () => {
+      const views = await Promise.all(redis.nodes.map((node) => node.command("CLUSTER", "SLOTS")));
+      return views.flat().every(([, , [host]]) => host === first || host === second);
+    });
+    // Not the node that holds the schedulers.
+    const url = `rediss://${second}:${redis.nodes[1].port}?ca=${ca}`;
+    const { broker, stop } = await startServer(url);
+    onTestFinished(stop);
+    await declareQueue(broker, "ticks");
+    await mqctl(url, "set_schedule", "beat", "", "ticks", "--every", "100ms");
+    expect((await atLeast(2, broker, "ticks"))[0].properties.headers["x-schedule"]).toBe("beat");
+  });
+
   test("a server with nothing defined does not load BullMQ", async ({ expect, onTestFinished }) => {
     const redis = await startRedis();
     onTestFinished(() => redis.stop());
@@ -167,6 +213,15 @@ describe("defining schedules", () => {
     const clock = vi.spyOn(Date, "now").mockReturnValue(Date.parse(now));
     const rows = await schedules.list().finally(() => clock.mockRestore());
     expect(rows.find(({ name }) => name === "next")?.next_at).toBe(Date.parse(next));
+  });
+
+  test("doctor names a schedule that is stuck or reaches no queue", async () => {
+    await mqctl(redis.url, "set_schedule", "idle", "", "absent", "--every", "1s");
+    expect((await mqctl(redis.url, "doctor")).stdout).toMatch(/warning +schedules +'idle' .* reaches no queue/);
+    const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 60_000);
+    const { status, stdout } = await mqctl(redis.url, "doctor").finally(() => clock.mockRestore());
+    expect(stdout).toMatch(/problem +schedules +'idle' in vhost '\/' is stuck/);
+    expect(status).toBe(78);
   });
 
   test("setting an interval again does not move its ticks", async () => {

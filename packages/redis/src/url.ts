@@ -34,6 +34,13 @@ export function addressOf({ host, port }: Endpoint): string {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
+/** Where the URL leads, without its login or options. */
+export function describeUrl(url: string): string {
+  const { seeds, tls, sentinel, db } = parseRedisUrl(url);
+  const path = [sentinel?.masterName, db].filter(Boolean).map((segment) => `/${segment}`);
+  return `redis${tls ? "s" : ""}${sentinel ? "+sentinel" : ""}://${seeds.map(addressOf)}${path.join("")}`;
+}
+
 /** No refusal quotes the URL: in a malformed one, any part may be a piece of the password. */
 export function parseRedisUrl(url: string): Target {
   const text = url.trim();

@@ -98,7 +98,7 @@ export const bullmqCommands: readonly Command[] = [
     name: "list_schedules",
     summary: "List recurring publishes",
     defaults: ["name", "cron", "time_zone", "every_ms", "exchange", "routing_key", "next_at"],
-    others: ["vhost", "payload", "properties"],
+    others: ["vhost", "state", "payload", "properties"],
     banners: ({ vhost }) => [`Listing schedules for vhost ${vhost} ...`],
     async rows({ broker, vhost }) {
       const rows = await new Schedules(await broker()).list(vhost);

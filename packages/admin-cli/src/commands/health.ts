@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { examine, type Finding, findOutages, type ProcessRow, type Status } from "@warrenmq/admin";
 import { hasCode, VERSION } from "@warrenmq/base";
+import { Schedules } from "@warrenmq/bullmq";
 import type { NodeReport } from "@warrenmq/redis";
 import { type Command, type Context, command, option } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
@@ -89,9 +90,10 @@ export const healthCommands: readonly Command[] = [
     usage: "doctor",
     summary: "Check persistence, eviction, memory and replicas, and print each remedy",
     details: "It exits with 78 if it finds a problem, and with 0 if it has only warnings.",
-    async run({ print, admin, url }) {
+    async run({ print, admin, broker, url }) {
       const outages = await findOutages(url);
       const findings = outages.length > 0 ? outages : await (await admin()).doctor();
+      if (outages.length === 0) findings.push(...(await new Schedules(await broker()).examine()));
       const lines = findings.flatMap(({ level, check, detail, remedy }) => [
         `${level.padEnd(8)} ${check.padEnd(12)} ${detail}`,
         ...(remedy ? [`${"".padEnd(21)} ${remedy}`] : []),

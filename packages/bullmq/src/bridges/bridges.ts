@@ -1,7 +1,7 @@
 import type { Arguments } from "@warrenmq/admin";
 import { randomToken, WarrenError } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
-import { connect, describeUrl } from "../connection.js";
+import { describeUrl, openIoredis } from "@warrenmq/redis";
 import { checkExchange, checkLength, invalid, type Named, Registry } from "../registry.js";
 import { checkJobOptions } from "./job-options.js";
 
@@ -113,7 +113,7 @@ export class Bridges {
   }
 
   private async checkRedis({ redis, prefix, bullmq_queue }: Bridge): Promise<void> {
-    const client = await connect(this.broker, redis, AbortSignal.timeout(CONNECT_TIMEOUT_MS));
+    const { client } = await openIoredis(this.broker.redis, redis, AbortSignal.timeout(CONNECT_TIMEOUT_MS));
     client.disconnect();
     if (client.isCluster && !/^[^{]*\{[^}]+\}/.test(`${prefix}:${bullmq_queue}`)) {
       throw invalid("on a Redis Cluster, BullMQ needs a hash tag in the prefix or the queue name, as in '{bull}'");

@@ -1,5 +1,5 @@
 import { withQueue } from "../worker.js";
-import type { BridgeContext } from "./conveyor.js";
+import type { BridgeContext } from "./batcher.js";
 import { drainBullMq } from "./from-bullmq.js";
 import { feedBullMq } from "./to-bullmq.js";
 

@@ -1,29 +1,34 @@
 import { describeResource } from "@warrenmq/base";
 import { type Delivery, Subscription } from "@warrenmq/worker-sdk/subscription";
-import { awaitReplicas, writeSafely } from "../connection.js";
 import { untilAborted } from "../task.js";
 import type { OpenQueue } from "../worker.js";
-import { type BridgeContext, Conveyor } from "./conveyor.js";
+import { Batcher, type BridgeContext } from "./batcher.js";
 import { jobOf } from "./translate.js";
 
 const BATCH_BYTES = 4 * 1024 * 1024;
+/** How long BullMQ remembers an id that the bridge has not told it to forget. */
+const REMEMBER_MS = 600_000;
+/** Far more than the prefetch, so the acks of any before these have long been stored. */
+const REMEMBERED_IDS = 10_000;
 
 /** Acks a message only once its job is added. The job's id names the message, so BullMQ drops a repeat. */
-export async function feedBullMq(context: BridgeContext, { client, queue }: OpenQueue): Promise<void> {
+export async function feedBullMq(context: BridgeContext, open: OpenQueue): Promise<void> {
+  const { client, queue, writeReplicated } = open;
   const { broker, bridge, attempt, onMoved } = context;
   const source = bridge.queue as string;
-  const conveyor = new Conveyor<Delivery>(context);
+  const batcher = new Batcher<Delivery>(context);
+  const remembered: string[] = [];
   let heldBytes = 0;
   // A queue that BullMQ cannot write to must not take messages from Warren's own consumers.
   await queue.getWaitingCount();
   const opening = Subscription.open(broker.vhost(bridge.vhost), {
     queue: source,
     connection: bridge.id,
-    prefetch: conveyor.capacity,
+    prefetch: batcher.capacity,
     labels: { channel: "BullMQ bridge", consumerTag: bridge.name },
     sink: {
       deliver(delivery) {
-        conveyor.add(delivery);
+        batcher.add(delivery);
         heldBytes += delivery.bodySize;
         return heldBytes < BATCH_BYTES;
       },
@@ -41,7 +46,10 @@ export async function feedBullMq(context: BridgeContext, { client, queue }: Open
   const toJob = (delivery: Delivery) => {
     try {
       const jobId = `warren-${subscription.queue.id}-${delivery.ref}`.replaceAll(":", "-");
-      return subscription.holds(delivery) ? { ...jobOf(delivery), opts: { ...bridge.job_options, jobId } } : [];
+      // The id alone stops a repeat only until its job is removed.
+      const deduplication = { id: jobId, ttl: REMEMBER_MS };
+      const opts = { removeOnComplete: true, ...bridge.job_options, jobId, deduplication };
+      return subscription.holds(delivery) ? { ...jobOf(delivery), opts } : [];
     } catch (error) {
       subscription.settle(delivery, { verdict: "bury", error: (error as Error).message });
       return [];
@@ -50,20 +58,20 @@ export async function feedBullMq(context: BridgeContext, { client, queue }: Open
 
   attempt.succeed();
   subscription.resume();
-  const left = await conveyor.run({
+  const left = await batcher.run({
     countWaiting: () => queue.getJobCountByTypes("waiting", "prioritized"),
     async carry(batch) {
       const jobs = batch.flatMap(toJob);
-      const key = queue.toKey("warren-barrier");
       const add = async (): Promise<unknown> => jobs.length > 0 && queue.addBulk(jobs);
-      if (bridge.redis === undefined) await untilAborted(writeSafely(broker, client, key, add), attempt.signal);
-      else await add().then(() => awaitReplicas(broker, client, key));
+      await untilAborted(writeReplicated(queue.toKey("warren-barrier"), add), attempt.signal);
       for (const delivery of batch) {
         subscription.ack(delivery);
         heldBytes -= delivery.bodySize;
       }
       onMoved(jobs.length);
       subscription.resume();
+      remembered.push(...jobs.map(({ opts }) => queue.toKey(`de:${opts.jobId}`)));
+      if (remembered.length > REMEMBERED_IDS) await client.del(remembered.splice(0, jobs.length));
     },
   });
   // The trouble is not the messages', so they spend no attempt.

@@ -2,14 +2,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, type Logger } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
-import { type Job, WaitingError } from "bullmq";
+import { type Job, type RepeatOptions, WaitingError } from "bullmq";
 import { type Named, Registry } from "../registry.js";
 import { type Attempt, pause, untilAborted } from "../task.js";
 import { MOST_JOBS_IN_HAND, type OpenQueue, withQueue, work } from "../worker.js";
-import { messageOf, type Schedule } from "./schedules.js";
+import { nextCronTick } from "./cron.js";
+import { messageOf, PREFIX, type Schedule, TICKS } from "./schedules.js";
 import { nextTick } from "./timing.js";
 
-const PREFIX = "warren:{schedules}";
 /** A failover can take a scheduler's latest writes with it. */
 const REPAIR_EVERY_MS = 30_000;
 const TURN_KEY = `${PREFIX}:turn`;
@@ -19,9 +19,10 @@ const CHANGES_PER_TURN = 200;
 
 export function runSchedules(broker: Broker, logger: Logger, attempt: Attempt): Promise<void> {
   const registry = new Registry<Schedule>(broker, "schedule");
-  const address = { name: "ticks", prefix: PREFIX, streams: { events: { maxLen: 100 } } };
+  const repeatStrategy = (now: number, { pattern = "", tz = "UTC" }: RepeatOptions) => nextCronTick(pattern, tz, now);
+  const address = { name: TICKS, prefix: PREFIX, settings: { repeatStrategy }, streams: { events: { maxLen: 100 } } };
   return withQueue(broker, address, attempt, async (open) => {
-    const publishing = work<Named>(open, MOST_JOBS_IN_HAND, attempt, async (job, token) => {
+    const publishing = work(open, MOST_JOBS_IN_HAND, attempt, async (job, token) => {
       try {
         await untilAborted(publishTick(broker, registry, job, logger), attempt.signal);
       } catch (error) {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Arguments, propertiesFromJson } from "@warrenmq/admin";
-import { randomToken } from "@warrenmq/base";
+import { type Arguments, type Finding, propertiesFromJson } from "@warrenmq/admin";
+import { hasCode, randomToken } from "@warrenmq/base";
 import type { Broker, Message } from "@warrenmq/core";
 import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import { checkExchange, invalid, type Named, Registry } from "../registry.js";
@@ -8,6 +8,26 @@ import { checkTiming, nextTick, type Timing, type TimingInput } from "./timing.j
 
 /** Every process keeps a copy of every schedule. */
 export const MAX_PAYLOAD_BYTES = 32 * 1024;
+/** The BullMQ queue whose jobs are the ticks. */
+export const PREFIX = "warren:{schedules}";
+export const TICKS = "ticks";
+/** Each schedule's id, scored by the time of the tick that no server has taken yet. */
+const DUE_KEY = `${PREFIX}:${TICKS}:repeat`;
+/** Longer than it takes to replace a dead server or to repair a scheduler. */
+const STUCK_AFTER_MS = 45_000;
+
+const TROUBLES = {
+  stuck: {
+    level: "problem",
+    detail: "is stuck: no server carries it out",
+    remedy: 'Start a warren server. If one runs, its log says why, under "The scheduler is failing".',
+  },
+  unroutable: {
+    level: "warning",
+    detail: "reaches no queue, so its ticks are dropped",
+    remedy: "Declare or bind a queue for it, or run `mqctl clear_schedule`.",
+  },
+} as const;
 
 interface Content {
   readonly exchange: string;
@@ -25,6 +45,8 @@ export interface ScheduleInput extends Named, TimingInput, Pick<Content, "exchan
 export interface ScheduleRow extends Named, TimingInput, Content {
   /** Milliseconds since 1970. */
   readonly next_at: number;
+  /** "stuck" if a tick is long overdue, and "unroutable" if no queue would take one now. */
+  readonly state: "running" | "stuck" | "unroutable";
 }
 
 export interface Schedule extends Named, Content {
@@ -61,13 +83,28 @@ export class Schedules {
 
   async list(vhost?: string): Promise<ScheduleRow[]> {
     const schedules = await this.registry.list(vhost);
-    return Promise.all(
-      schedules.map(async ({ id: _, timing, since, ...rest }) => ({
-        ...rest,
-        ...timing,
-        next_at: await nextTick(timing, since),
-      })),
+    const reply = await this.broker.redis.run(DUE_KEY, {}, (link) =>
+      link.command("ZRANGE", [DUE_KEY, 0, -1, "WITHSCORES"]),
     );
+    const pairs = (reply as unknown[]).flat();
+    const dueAt = new Map(pairs.flatMap((id, at) => (at % 2 ? [] : [[String(id), Number(pairs[at + 1])] as const])));
+    return Promise.all(
+      schedules.map(async (schedule): Promise<ScheduleRow> => {
+        const { id, timing, since, ...rest } = schedule;
+        const isStuck = (dueAt.get(id) ?? since) < Date.now() - STUCK_AFTER_MS;
+        const state = isStuck ? "stuck" : (await this.isRouted(schedule)) ? "running" : "unroutable";
+        return { ...rest, ...timing, next_at: await nextTick(timing, since), state };
+      }),
+    );
+  }
+
+  /** For `doctor`: the schedules that do not get their messages out. */
+  async examine(): Promise<Finding[]> {
+    return (await this.list()).flatMap(({ vhost, name, state }) => {
+      if (state === "running") return [];
+      const { level, detail, remedy } = TROUBLES[state];
+      return { check: "schedules", level, detail: `'${name}' in vhost '${vhost}' ${detail}`, remedy };
+    });
   }
 
   /** Says whether the schedule is new. Setting one again with the same timing does not move its ticks. */
@@ -93,5 +130,14 @@ export class Schedules {
 
   clear(vhost: string, name: string): Promise<void> {
     return this.registry.clear({ vhost, name });
+  }
+
+  private async isRouted(schedule: Schedule): Promise<boolean> {
+    try {
+      return (await this.broker.vhost(schedule.vhost).route(messageOf(schedule, Date.now()))).length > 0;
+    } catch (error) {
+      if (hasCode(error, "not_found")) return false;
+      throw error;
+    }
   }
 }

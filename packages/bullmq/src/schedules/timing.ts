@@ -19,8 +19,8 @@ export async function nextTick(timing: Timing, since: number, now: number = Date
   if ("every_ms" in timing) {
     return since + (Math.floor(Math.max(now - since, 0) / timing.every_ms) + 1) * timing.every_ms;
   }
-  const { CronExpressionParser } = await import("cron-parser");
-  return CronExpressionParser.parse(timing.cron, { tz: timing.time_zone, currentDate: now }).next().getTime();
+  const { nextCronTick } = await import("./cron.js");
+  return nextCronTick(timing.cron, timing.time_zone, now);
 }
 
 export async function checkTiming({ cron, time_zone, every_ms }: TimingInput): Promise<Timing> {

@@ -13,13 +13,13 @@ export interface BridgeContext {
   onMoved(count: number): void;
 }
 
-interface Target<Item> {
+interface Destination<Item> {
   countWaiting(): Promise<number>;
   carry(batch: Item[]): Promise<void>;
 }
 
-/** Carries what the source hands over in order and in batches, as far as the target has room. */
-export class Conveyor<Item> {
+/** Carries what the source hands over in order and in batches, as far as the destination has room. */
+export class Batcher<Item> {
   /** How many items the source may have handed over at a time. */
   readonly capacity: number;
   private readonly items: Item[] = [];
@@ -36,7 +36,7 @@ export class Conveyor<Item> {
   }
 
   /** Runs until the attempt ends, and gives back the items that may not have arrived. */
-  async run(target: Target<Item>): Promise<Item[]> {
+  async run(destination: Destination<Item>): Promise<Item[]> {
     const { attempt, bridge } = this.context;
     try {
       while (!attempt.signal.aborted) {
@@ -45,13 +45,13 @@ export class Conveyor<Item> {
           await pause(IDLE_MS, this.idling.signal);
           continue;
         }
-        const room = bridge.max_waiting ? bridge.max_waiting - (await target.countWaiting()) : LARGEST_BATCH;
+        const room = bridge.max_waiting ? bridge.max_waiting - (await destination.countWaiting()) : LARGEST_BATCH;
         if (room <= 0) {
           await pause(ROOM_CHECK_MS, attempt.signal);
           continue;
         }
         const batch = this.items.slice(0, Math.min(room, LARGEST_BATCH));
-        await target.carry(batch);
+        await destination.carry(batch);
         this.items.splice(0, batch.length);
       }
     } catch (error) {

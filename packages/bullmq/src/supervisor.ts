@@ -8,7 +8,7 @@ import { type Attempt, Task } from "./task.js";
 const SCHEDULES = "schedules";
 
 /** Keeps one task running for each bridge, and one for all schedules while there are any. */
-class Runner {
+class Supervisor {
   private readonly schedules: Registry<Schedule>;
   private readonly bridges: Registry<Bridge>;
   /** By the bridge's id, or `SCHEDULES`. */
@@ -80,5 +80,5 @@ class Runner {
 
 /** Runs the installation's schedules and bridges, sharing the work with any other server. Close it before the broker. */
 export function startBullMq({ broker, logger }: { broker: Broker; logger: Logger }): { close(): Promise<void> } {
-  return new Runner(broker, logger);
+  return new Supervisor(broker, logger);
 }
