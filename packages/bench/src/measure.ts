@@ -1,15 +1,19 @@
+import type { LoadPool } from "./load/pool.js";
 import { median } from "./statistics.js";
 import type { Target } from "./subjects.js";
 import { type Run, Trial } from "./trial.js";
 import type { Workload } from "./workload.js";
 
-export interface Timing {
+export interface MeasureOptions {
+  readonly loads: LoadPool;
   readonly seconds: number;
   readonly repeats: number;
 }
 
 /** The median of each figure over the runs, but the greatest of the two that are peaks. */
-export type Summary = Omit<Run, "count" | "seconds" | "cpuUsByProcess"> & { readonly runs: readonly Run[] };
+export type Summary = Omit<Run, "count" | "startedAtUs" | "seconds" | "cpuUsByProcess" | "pids"> & {
+  readonly runs: readonly Run[];
+};
 
 function summarize(runs: readonly Run[]): Summary {
   const over = (figure: Exclude<keyof Summary, "runs">, combine = median): number | undefined => {
@@ -23,6 +27,8 @@ function summarize(runs: readonly Run[]): Summary {
     p99Ms: over("p99Ms"),
     brokerCpuUs: over("brokerCpuUs"),
     loadCpuUs: over("loadCpuUs"),
+    scriptCalls: over("scriptCalls"),
+    scriptCallUs: over("scriptCallUs"),
     loadBusy: over("loadBusy"),
     peakBytes: over("peakBytes", greatest),
     longestScriptMs: over("longestScriptMs", greatest),
@@ -41,10 +47,10 @@ export interface Contender {
  */
 export async function measure(
   contenders: readonly Contender[],
-  { seconds, repeats }: Timing,
+  { seconds, repeats, loads }: MeasureOptions,
 ): Promise<(Summary | Error)[]> {
   const cells = contenders.map(({ target, workload }) => ({
-    trial: new Trial(target, workload),
+    trial: new Trial(target, workload, loads),
     runs: [] as Run[],
     error: undefined as Error | undefined,
   }));
@@ -58,14 +64,16 @@ export async function measure(
   };
 
   await eachHealthy((trial) => trial.declare());
-  await eachHealthy((trial) => trial.warmUp(seconds / 2));
+  await eachHealthy((trial) => trial.warmUp(seconds));
   for (let repeat = 0; repeat < repeats; repeat++) {
     await eachHealthy(async (trial, runs) => runs.push(await trial.run(seconds)));
   }
-  for (const cell of cells) {
-    await cell.trial.close().catch((error: Error) => {
-      cell.error ??= error;
-    });
-  }
+  await Promise.all(
+    cells.map((cell) =>
+      cell.trial.close().catch((error: Error) => {
+        cell.error ??= error;
+      }),
+    ),
+  );
   return cells.map(({ runs, error }) => error ?? summarize(runs));
 }

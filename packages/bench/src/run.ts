@@ -1,24 +1,14 @@
-import { availableParallelism, cpus, totalmem } from "node:os";
 import { MissingPeer } from "./brokers/broker.js";
-import { startWarrenBroker } from "./brokers/on-redis.js";
-import { measure } from "./measure.js";
-import { type Probe, type ProbeOptions, using } from "./probes/probe.js";
-import { type Results, round, type ScenarioResult } from "./report/results.js";
-import type { Scenario } from "./scenarios.js";
-import { type Brokers, type SubjectName, type Target, targetOf } from "./subjects.js";
+import type { Brokers } from "./brokers/brokers.js";
+import type { Entry, Group } from "./catalog.js";
+import type { LoadPool } from "./load/pool.js";
+import { type Contender, measure } from "./measure.js";
+import { round } from "./numbers.js";
+import type { Probe } from "./probes/probe.js";
+import type { Results, ScenarioResult } from "./report/results.js";
+import type { Scenario } from "./scenarios/scenario.js";
+import { SUBJECTS, type SubjectName, type Target } from "./subjects.js";
 import { canMeasureUsage } from "./usage.js";
-
-export interface Selection extends ProbeOptions {
-  readonly command: string;
-  readonly scenarios: readonly Scenario[];
-  readonly probes: readonly Probe[];
-  readonly subjects: readonly SubjectName[];
-}
-
-function describeMachine(): string {
-  const memoryGib = Math.round(Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2 ** 30);
-  return `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memoryGib} GiB, Node ${process.versions.node}`;
-}
 
 function note(list: string[], line: string): void {
   if (list.includes(line)) return;
@@ -26,76 +16,77 @@ function note(list: string[], line: string): void {
   console.error(`  ${line}`);
 }
 
-async function runScenario(
-  scenario: Scenario,
-  selection: Selection,
-  brokers: Brokers,
-  results: Results,
-): Promise<void> {
-  const targets = new Map<SubjectName, Target>();
-  for (const name of scenario.subjects.filter((subject) => selection.subjects.includes(subject))) {
-    try {
-      targets.set(name, await brokers.target(name));
-    } catch (error) {
-      if (error instanceof MissingPeer) note(results.missing, error.message);
-      else note(results.failures, `${name} did not start: ${(error as Error).message}`);
-    }
+/** Puts `item` in the place of the one with its name, or else last. */
+function put<T extends { readonly name: string }>(list: T[], item: T): void {
+  const at = list.findIndex(({ name }) => name === item.name);
+  list[at < 0 ? list.length : at] = item;
+}
+
+/** Measures one entry of the catalog at a time into `results`, telling its progress on standard error. */
+export class Runner {
+  constructor(
+    private readonly results: Results,
+    private readonly brokers: Brokers,
+    private readonly loads: LoadPool,
+  ) {}
+
+  async run(entry: Entry): Promise<void> {
+    const { results } = this;
+    results.failures = results.failures.filter((line) => !line.startsWith(`${entry.name}: `));
+    await ("workload" in entry ? this.#runScenario(entry) : this.#runProbe(entry));
   }
 
-  const { workload, baseline } = scenario;
-  const result: ScenarioResult = { ...scenario, subjects: {}, onBaseline: {} };
-  // The baseline has a Warren of its own, which the scenario's definitions and data do not weigh down.
-  await using(baseline ? [startWarrenBroker()] : [], async (other) => {
-    const contenders = [...targets].flatMap(([name, target]) => {
-      const own = { name, target, workload, label: name, into: result.subjects };
-      if (!baseline || !other) return [own];
-      const label = `${name}, ${baseline.title}`;
-      return [
-        own,
-        { name, target: targetOf(name, other), workload: baseline.workload, label, into: result.onBaseline },
-      ];
-    });
-    const outcomes = await measure(contenders, selection);
+  async #targetFor({ name, workload }: Scenario, subject: SubjectName): Promise<Target | undefined> {
+    const { versions, missing, failures } = this.results;
+    try {
+      const target = await this.brokers.target(subject);
+      if (!versions.includes(target.broker.version)) versions.push(target.broker.version);
+      if (!workload.fsyncMs || target.broker.disk) return target;
+      const needs = "Linux, a C compiler and a broker that the benchmark starts";
+      note(missing, `${SUBJECTS[subject].title} on a slow disk, which needs ${needs}`);
+    } catch (error) {
+      if (error instanceof MissingPeer) note(missing, error.message);
+      else note(failures, `${name}: ${subject} did not start: ${(error as Error).message}`);
+    }
+    return undefined;
+  }
+
+  async #runScenario(scenario: Scenario & { group: Group }): Promise<void> {
+    const { settings, failures, scenarios } = this.results;
+    const { workload, baseline } = scenario;
+    const result: ScenarioResult = { ...scenario, subjects: {}, onBaseline: {} };
+    const contenders: (Contender & { name: SubjectName; label: string; into: ScenarioResult["subjects"] })[] = [];
+    for (const name of scenario.subjects.filter((subject) => settings.subjects.includes(subject))) {
+      const target = await this.#targetFor(scenario, name);
+      if (target) contenders.push({ name, target, workload, label: name, into: result.subjects });
+      if (!target || !baseline) continue;
+      const [other, label] = [await this.brokers.target(name, "baseline"), `${name}, ${baseline.title}`];
+      contenders.push({ name, target: other, workload: baseline.workload, label, into: result.onBaseline });
+    }
+
+    const seconds = settings.seconds * scenario.length;
+    const outcomes = await measure(contenders, { seconds, repeats: settings.repeats, loads: this.loads });
     for (const [index, { name, label, into }] of contenders.entries()) {
       const outcome = outcomes[index];
-      if (outcome instanceof Error) note(results.failures, `${scenario.name} on ${label}: ${outcome.message}`);
+      if (outcome instanceof Error) note(failures, `${scenario.name}: on ${label}, ${outcome.message}`);
       else if (outcome) {
         into[name] = outcome;
         console.error(`  ${label}: ${outcome.runs.map((run) => round(run.perSecond)).join("  ")}`);
       }
     }
-  });
-  results.scenarios.push(result);
-}
-
-/** Runs what was selected, telling its progress on standard error. */
-export async function runBenchmarks(selection: Selection, brokers: Brokers): Promise<Results> {
-  const results: Results = {
-    command: selection.command,
-    machine: describeMachine(),
-    seconds: selection.seconds,
-    repeats: selection.repeats,
-    versions: [],
-    scenarios: [],
-    figures: [],
-    missing: [],
-    failures: [],
-  };
-  for (const scenario of selection.scenarios) {
-    console.error(`${scenario.name}: ${scenario.title}`);
-    await runScenario(scenario, selection, brokers, results);
+    put(scenarios, result);
   }
-  results.versions.push(...(await brokers.running()).map(({ version }) => version));
-  await brokers.stop();
 
-  for (const probe of selection.probes.filter(({ subject }) => selection.subjects.includes(subject))) {
-    console.error(probe.name);
+  async #runProbe({ name, subject, measure }: Probe): Promise<void> {
+    const { settings, probes, missing, failures } = this.results;
+    if (!settings.subjects.includes(subject)) return;
+    // Probes come last and start their own. Idle brokers would take a share of the machine.
+    await this.brokers.stop();
     try {
-      if (canMeasureUsage) results.figures.push(...(await probe.measure(selection)));
-      else note(results.missing, "the figures on how cost grows need Linux");
+      if (canMeasureUsage) put(probes, { name, figures: await measure({ ...settings, loads: this.loads }) });
+      else note(missing, "the probes, which need Linux");
     } catch (error) {
-      note(results.failures, `${probe.name}: ${(error as Error).message}`);
+      note(failures, `${name}: ${(error as Error).message}`);
     }
   }
-  return results;
 }

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { endProcess, eventually, isRunning, killWithParent } from "@warrenmq/testkit";
+import { endProcess, eventually, isRunning, killWithParent, type SlowDisk } from "@warrenmq/testkit";
 import type { Redis } from "ioredis";
 
 export interface RunningBroker {
@@ -15,8 +15,15 @@ export interface RunningBroker {
   readonly pids: readonly number[];
   /** Warren's Redis, to ask about memory and scripts. */
   readonly redis?: Redis;
+  readonly httpUrl?: string;
+  /** Missing where its fsyncs cannot be slowed. */
+  readonly disk?: SlowDisk;
   stop(): Promise<void>;
 }
+
+export type WarrenBroker = RunningBroker & Required<Pick<RunningBroker, "redis" | "redisUrl" | "httpUrl">>;
+
+export const isWarrenBroker = (broker: RunningBroker): broker is WarrenBroker => broker.redisUrl !== undefined;
 
 /** A peer that is not installed. It is left out of the run, and the report says so. */
 export class MissingPeer extends Error {}

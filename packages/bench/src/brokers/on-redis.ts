@@ -1,14 +1,27 @@
 import { createRequire } from "node:module";
-import { type Deployment, startCluster, startRedis, startWarren } from "@warrenmq/testkit";
+import { fileURLToPath } from "node:url";
+import { type Deployment, type SlowDisk, startCluster, startRedis, startWarren } from "@warrenmq/testkit";
 import { Redis } from "ioredis";
-import type { RunningBroker } from "./broker.js";
+import type { RunningBroker, WarrenBroker } from "./broker.js";
 
 /** The embedded Redis's own value. The fixtures already have its fsync setting. */
 const AS_EMBEDDED = { "auto-aof-rewrite-min-size": "256mb" };
 
+const SERVER = fileURLToPath(new URL("../../../server/dist/main.js", import.meta.url));
+
+interface WarrenSetup {
+  readonly workers?: number;
+  readonly disk?: SlowDisk;
+  readonly nodeArgs?: readonly string[];
+}
+
 /** `warren` as a user starts it, on its embedded Redis. */
-export async function startWarrenBroker(workers = 1): Promise<RunningBroker> {
-  const warren = await startWarren({ args: ["--workers", String(workers), "--log-level", "warn"] });
+export async function startWarrenBroker({ workers = 1, disk, nodeArgs = [] }: WarrenSetup = {}): Promise<WarrenBroker> {
+  const warren = await startWarren({
+    command: [process.execPath, ...nodeArgs, SERVER],
+    args: ["--workers", String(workers), "--log-level", "warn"],
+    env: disk?.env,
+  });
   const redis = new Redis(warren.redisUrl);
   const redisVersion = /redis_version:(\S+)/.exec(await redis.info("server"))?.[1];
   return {
@@ -17,6 +30,8 @@ export async function startWarrenBroker(workers = 1): Promise<RunningBroker> {
     version: `Warren ${warren.log.find(({ msg }) => msg === "ready")?.version} on Redis ${redisVersion}`,
     pids: [warren.pid],
     redis,
+    httpUrl: warren.httpUrl,
+    disk,
     async stop() {
       redis.disconnect();
       await warren.stop();
@@ -34,9 +49,9 @@ async function asBroker(deployment: Deployment, name: string): Promise<RunningBr
   };
 }
 
-export async function startBullmqRedis(): Promise<RunningBroker> {
+export async function startBullmqRedis(disk: SlowDisk | undefined): Promise<RunningBroker> {
   const { version } = createRequire(import.meta.url)("bullmq/package.json") as { version: string };
-  return asBroker(await startRedis({ config: AS_EMBEDDED }), `BullMQ ${version}`);
+  return { ...(await asBroker(await startRedis({ config: AS_EMBEDDED, env: disk?.env }), `BullMQ ${version}`)), disk };
 }
 
 /** Redis alone, which is all that the SDK needs: one node, or a Cluster. */

@@ -2,7 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { connect as connectTcp } from "node:net";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { finished } from "node:stream/promises";
-import { freePort } from "@warrenmq/testkit";
+import { freePort, type SlowDisk } from "@warrenmq/testkit";
 import { connect } from "amqplib";
 import { joinPeer, launchPeer, type RunningBroker } from "./broker.js";
 
@@ -19,8 +19,8 @@ async function stopPortMapper(port: number): Promise<void> {
   await finished(connectTcp(port, "127.0.0.1").end(KILL_REQUEST).resume()).catch(() => {});
 }
 
-/** `source` is a URL or the rabbitmq-server program. It runs with no plugins: management statistics cost throughput. */
-export async function startRabbitmq(source: string): Promise<RunningBroker> {
+/** `source` is a URL or the rabbitmq-server program. It runs without management, whose statistics cost throughput. */
+export async function startRabbitmq(source: string, disk: SlowDisk | undefined): Promise<RunningBroker> {
   if (source.includes("://")) return joinPeer(source, versionAt);
   const [port, distributionPort, mapperPort] = [await freePort(), await freePort(), await freePort()];
   const url = `amqp://127.0.0.1:${port}`;
@@ -34,10 +34,11 @@ export async function startRabbitmq(source: string): Promise<RunningBroker> {
     async prepare(directory) {
       const config = join(directory, "rabbitmq.conf");
       await writeFile(config, `listeners.tcp.1 = 127.0.0.1:${port}\nlog.file.level = warning\n`);
-      await writeFile(join(directory, "plugins"), "[].\n");
+      await writeFile(join(directory, "plugins"), "[rabbitmq_consistent_hash_exchange].\n");
       return {
         args: [],
         env: {
+          ...disk?.env,
           // A self-contained installation keeps Erlang beside the program.
           PATH: isPath ? `${dirname(program)}${delimiter}${process.env.PATH}` : process.env.PATH,
           HOME: directory,
@@ -58,5 +59,5 @@ export async function startRabbitmq(source: string): Promise<RunningBroker> {
     await stopPortMapper(mapperPort);
     throw error;
   });
-  return { ...peer, url, stop: () => peer.stop().then(() => stopPortMapper(mapperPort)) };
+  return { ...peer, url, disk, stop: () => peer.stop().then(() => stopPortMapper(mapperPort)) };
 }

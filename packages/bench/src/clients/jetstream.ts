@@ -1,4 +1,11 @@
-import { AckPolicy, jetstream, jetstreamManager, RetentionPolicy, StorageType } from "@nats-io/jetstream";
+import {
+  AckPolicy,
+  type ConsumerMessages,
+  jetstream,
+  jetstreamManager,
+  RetentionPolicy,
+  StorageType,
+} from "@nats-io/jetstream";
 import { connect, createInbox } from "@nats-io/transport-node";
 import type { Client, Endpoint } from "./client.js";
 
@@ -7,13 +14,14 @@ export async function connectJetstream({ url }: Endpoint): Promise<Client> {
   const connection = await connect({ servers: url, noAsyncTraces: true });
   const client = jetstream(connection);
   const manager = await jetstreamManager(connection);
+  const consuming: ConsumerMessages[] = [];
 
   return {
     async declare({ exchange, queues }) {
       for (const { name, bindings } of queues) {
         await manager.streams.add({
           name,
-          subjects: bindings.map((key) => `${exchange}.${key}`),
+          subjects: bindings.map(({ key }) => `${exchange}.${key}`),
           storage: StorageType.File,
           retention: RetentionPolicy.Workqueue,
         });
@@ -42,20 +50,25 @@ export async function connectJetstream({ url }: Endpoint): Promise<Client> {
         connection.publish(`${exchange}.${routingKey}`, body, { reply });
       };
     },
-    async consume(stream, prefetch, handle) {
+    async consume(stream, { concurrency = 1, prefetch = concurrency }, handle) {
       const { name } = await manager.consumers.add(stream, {
         durable_name: "load",
         ack_policy: AckPolicy.Explicit,
         max_ack_pending: prefetch,
       });
       const consumer = await client.consumers.get(stream, name);
-      await consumer.consume({
+      const messages = await consumer.consume({
         max_messages: prefetch,
         callback(message) {
           handle(Buffer.from(message.data.buffer, message.data.byteOffset, message.data.length));
           message.ack();
         },
       });
+      consuming.push(messages);
+    },
+    async cancel() {
+      await Promise.all(consuming.splice(0).map((messages) => messages.close()));
+      await connection.flush();
     },
     close: () => connection.close(),
   };

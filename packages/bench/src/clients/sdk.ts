@@ -1,8 +1,15 @@
-import { connect, defineExchange, defineQueue } from "@warrenmq/worker-sdk";
+import { connect, defineExchange, defineQueue, type Message } from "@warrenmq/worker-sdk";
 import type { Endpoint, RoutingClient } from "./client.js";
+import { poll } from "./polling.js";
 
 export async function connectSdk({ url }: Endpoint): Promise<RoutingClient> {
   const connection = await connect(url);
+  const stops: (() => Promise<void>)[] = [];
+
+  async function cancel(): Promise<void> {
+    await Promise.all(stops.splice(0).map((stop) => stop()));
+    await connection.flush();
+  }
 
   return {
     async declare({ exchange, type, queues }) {
@@ -12,7 +19,7 @@ export async function connectSdk({ url }: Endpoint): Promise<RoutingClient> {
         ...queues.map((queue) =>
           defineQueue(queue.name, {
             arguments: queue.arguments,
-            bindings: queue.bindings.map((key) => source.on(key)),
+            bindings: queue.bindings.map(({ key, ...options }) => source.on(key, options)),
           }),
         ),
       );
@@ -26,11 +33,25 @@ export async function connectSdk({ url }: Endpoint): Promise<RoutingClient> {
         connection.publish(exchange, routingKey, body, options).then(() => confirmed(), confirmed);
       };
     },
-    async consume(queue, prefetch, handle) {
-      await connection.consume(queue, { prefetch, concurrency: prefetch }, (message) => {
+    async consume(queue, { concurrency, prefetch, receiving }, handle) {
+      const options = { concurrency, prefetch: prefetch === 0 ? Infinity : prefetch };
+      const work = (message: Pick<Message, "raw" | "nack">): void => {
         const verdict = handle(message.raw);
         if (verdict !== "ack") message.nack({ requeue: verdict === "retry" });
-      });
+      };
+      const take = async (): Promise<boolean> => {
+        const message = await connection.get(queue);
+        if (message) work(message);
+        message?.ack();
+        return message !== undefined;
+      };
+      if (receiving === "get") stops.push(poll(take));
+      else {
+        const consumer = await (receiving === "batches"
+          ? connection.consumeBatches(queue, options, (batch) => batch.forEach(work))
+          : connection.consume(queue, options, work));
+        stops.push(() => consumer.close());
+      }
     },
     async echo(queue) {
       await connection.serve(queue, { concurrency: 100 }, (body) => body);
@@ -43,6 +64,7 @@ export async function connectSdk({ url }: Endpoint): Promise<RoutingClient> {
       await connection.bind(queue, exchange, queue);
       await connection.deleteQueue(queue);
     },
-    close: () => connection.close(),
+    cancel,
+    close: () => cancel().then(() => connection.close()),
   };
 }

@@ -15,24 +15,40 @@ export interface Reply {
   readonly error?: string;
 }
 
-const CALL_TIMEOUT_MS = 300_000;
+const CALL_TIMEOUT_MS = 120_000;
 
 /** A `Load` in a process of its own. */
 export class LoadProcess {
   readonly #child: ChildProcess;
   readonly #waiting = new Map<number, (reply: Reply) => void>();
   #calls = 0;
+  #plans = 0;
+  #hasFailed = false;
 
-  constructor(plan: Plan) {
-    this.#child = fork(new URL("main.js", import.meta.url));
+  constructor(nodeArgs: readonly string[]) {
+    this.#child = fork(new URL("main.js", import.meta.url), { execArgv: [...nodeArgs] });
     this.#child.on("message", (reply: Reply) => this.#waiting.get(reply.id)?.(reply));
     this.#child.on("exit", () => this.#failAll("a load process ended"));
     this.#child.on("error", (error) => this.#failAll(error.message));
-    this.#child.send(plan);
   }
 
   get pid(): number {
     return Number(this.#child.pid);
+  }
+
+  /** Whether this is its first plan, so that its code is cold. */
+  get isNew(): boolean {
+    return this.#plans === 1;
+  }
+
+  get hasFailed(): boolean {
+    return this.#hasFailed;
+  }
+
+  /** Calls run in order, and the next one fails if this did. */
+  assign(plan: Plan): void {
+    this.#plans++;
+    this.call("assign", plan).catch(() => {});
   }
 
   async call<M extends keyof Load>(method: M, ...args: Parameters<Load[M]>): Promise<Awaited<ReturnType<Load[M]>>> {
@@ -44,16 +60,17 @@ export class LoadProcess {
     });
     clearTimeout(deadline);
     this.#waiting.delete(id);
-    if (error !== undefined) throw new Error(error);
-    return value as Awaited<ReturnType<Load[M]>>;
+    if (error === undefined) return value as Awaited<ReturnType<Load[M]>>;
+    this.#hasFailed = true;
+    throw new Error(error);
   }
 
-  async stop(): Promise<void> {
-    await this.call("close").catch(() => {});
-    await endProcess(this.#child);
+  stop(): Promise<void> {
+    return endProcess(this.#child, this.#hasFailed ? "SIGKILL" : "SIGTERM");
   }
 
   #failAll(error: string): void {
+    this.#hasFailed = true;
     for (const [id, answer] of this.#waiting) answer({ id, error });
   }
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Endpoint, Publish, Topology } from "../clients/client.js";
+import type { Client, Endpoint, Publish, Topology } from "../clients/client.js";
 import { connectClient, connectRouting } from "../clients/connect.js";
-import { featureOf, routingKeysOf, type Workload } from "../workload.js";
+import { messageOptionsOf, routingKeysOf, type Workload } from "../workload.js";
 import { newBody, nowUs, SENT_AT, SEQUENCE_AT, writeNumber } from "./body.js";
 import type { Span } from "./tally.js";
 
@@ -14,18 +14,21 @@ export interface Plan {
 /** Performs the operations of a span, and resolves when the broker has answered them all. */
 export type Sender = (span: Span) => Promise<void>;
 
+/** Takes a connection into its caller's care, to be closed later. */
+type Keep = <C extends Client>(connecting: Promise<C>) => Promise<C>;
+
 const several = <T>(count: number, make: () => Promise<T>): Promise<T[]> =>
   Promise.all(Array.from({ length: count }, make));
 
-async function flow({ endpoint, workload, topology }: Plan): Promise<Sender> {
-  const publishers = await several(workload.connections, async () =>
-    (await connectClient(endpoint)).publisher(topology),
+async function flow({ endpoint, workload, topology }: Plan, keep: Keep): Promise<Sender> {
+  const publishers = await several(workload.publishers, async () =>
+    (await keep(connectClient(endpoint))).publisher(topology, workload),
   );
   const keys = routingKeysOf(workload);
-  const { options } = featureOf(workload);
+  const options = messageOptionsOf(workload);
   const { perSecond, inFlight, bodyBytes } = workload;
   // A body is used again only after its confirm, since a client may hold on to it until then.
-  const bodies = Array.from({ length: inFlight }, () => newBody(bodyBytes));
+  const bodies = Array.from({ length: inFlight * publishers.length }, () => newBody(bodyBytes));
   const publisherOf = (index: number): Publish => publishers[index % publishers.length] as Publish;
 
   return ({ first, count }) =>
@@ -81,8 +84,8 @@ function inLanes(lanes: ((sequence: number) => Promise<void>)[]): Sender {
   };
 }
 
-async function request({ endpoint, workload, topology }: Plan): Promise<Sender> {
-  const call = await (await connectRouting(endpoint)).caller(String(topology.queues[0]?.name));
+async function request({ endpoint, workload, topology }: Plan, keep: Keep): Promise<Sender> {
+  const call = await (await keep(connectRouting(endpoint))).caller(String(topology.queues[0]?.name));
   return inLanes(
     Array.from({ length: workload.inFlight }, () => {
       const body = newBody(workload.bodyBytes);
@@ -94,8 +97,8 @@ async function request({ endpoint, workload, topology }: Plan): Promise<Sender> 
   );
 }
 
-async function churn({ endpoint, workload, topology: { exchange } }: Plan): Promise<Sender> {
-  const clients = await several(workload.inFlight, () => connectRouting(endpoint));
+async function churn({ endpoint, workload, topology: { exchange } }: Plan, keep: Keep): Promise<Sender> {
+  const clients = await several(workload.inFlight, () => keep(connectRouting(endpoint)));
   return inLanes(clients.map((client) => (sequence) => client.churn(exchange, `${exchange}-brief-${sequence}`)));
 }
 
@@ -104,5 +107,5 @@ async function connect({ endpoint, workload }: Plan): Promise<Sender> {
   return inLanes(Array.from({ length: workload.inFlight }, () => openAndClose));
 }
 
-export const openSender = (plan: Plan): Promise<Sender> =>
-  ({ flow, request, churn, connect })[plan.workload.kind](plan);
+export const openSender = (plan: Plan, keep: Keep): Promise<Sender> =>
+  ({ flow, request, churn, connect })[plan.workload.kind](plan, keep);

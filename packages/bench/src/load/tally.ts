@@ -38,7 +38,7 @@ export class Tally {
     private readonly span: Span,
     stallMs = STALL_MS,
   ) {
-    this.#copies = workload.fanout ? workload.queues : 1;
+    this.#copies = workload.exchangeType === "fanout" ? workload.queues : 1;
     this.#refusal = featureOf(workload).refusal;
     const expected = span.count * this.#copies;
     this.#states = new Uint8Array(expected);

@@ -1,10 +1,11 @@
 // What a deep backlog costs, against a second Warren that is measured in turn and never has one.
 
 import type { Span } from "../load/tally.js";
+import { spell } from "../numbers.js";
 import { median } from "../statistics.js";
 import type { Trial } from "../trial.js";
-import { PLAIN } from "../workload.js";
-import { type Figure, figure, inTrial, type Probe, type ProbeOptions, redisFigure, spell } from "./probe.js";
+import { BULK } from "../workload.js";
+import { type Figure, figure, inTrial, type Probe, type ProbeOptions, redisFigure } from "./probe.js";
 
 /** The tally times the arrival of the first twentieth. */
 const SLICES = 20;
@@ -19,7 +20,7 @@ async function drainRate(trial: Trial, span: Span, slice: number): Promise<numbe
   await trial.receiver.call("expect", span);
   const startedAtUs = await trial.receiver.call("consume");
   const { firstTwentiethAtUs, endedAtUs } = await trial.receiver.call("arrivals");
-  await trial.receiver.call("close");
+  await trial.receiver.call("cancel");
   return (slice * 1e6) / ((span.count === slice ? endedAtUs : firstTwentiethAtUs) - startedAtUs);
 }
 
@@ -28,10 +29,11 @@ async function fillAndDrain(trial: Trial, count: number): Promise<{ publish: num
   return { publish: await publishRate(trial, span), drain: await drainRate(trial, span, count) };
 }
 
-function measure({ scale, repeats }: ProbeOptions): Promise<Figure[]> {
+function measure(options: ProbeOptions): Promise<Figure[]> {
+  const { scale, repeats } = options;
   const slice = Math.ceil((10_000_000 * scale) / SLICES);
-  return inTrial("sdk", PLAIN, (shallow) =>
-    inTrial("sdk", PLAIN, async (deep, broker) => {
+  return inTrial(options, "sdk", BULK, (shallow) =>
+    inTrial(options, "sdk", BULK, async (deep, broker) => {
       for (const trial of [shallow, deep]) await fillAndDrain(trial, slice);
       const emptyBytes = await redisFigure(broker, "used_memory");
       const backlog = deep.span(slice * SLICES);
@@ -56,4 +58,9 @@ function measure({ scale, repeats }: ProbeOptions): Promise<Figure[]> {
   );
 }
 
-export const BACKLOG_PROBE: Probe = { name: "backlog", subject: "sdk", measure };
+export const BACKLOG_PROBE: Probe = {
+  name: "backlog",
+  title: "Rates and memory at a deep backlog",
+  subject: "sdk",
+  measure,
+};

@@ -1,8 +1,9 @@
 import { type Connection, connect } from "@warrenmq/worker-sdk";
+import { spell } from "../numbers.js";
 import { median } from "../statistics.js";
 import type { Trial } from "../trial.js";
-import { PLAIN } from "../workload.js";
-import { type Figure, figure, inTrial, type Probe, type ProbeOptions, spell } from "./probe.js";
+import { BULK } from "../workload.js";
+import { type Figure, figure, inTrial, type Probe, type ProbeOptions, runsOf } from "./probe.js";
 
 const HOUR_MS = 3_600_000;
 const SHORT_DELAY_MS = 50;
@@ -26,19 +27,17 @@ async function worstLatenessMs(connection: Connection, queue: string): Promise<n
   return worst;
 }
 
-async function rateOf(trial: Trial, { seconds, repeats }: ProbeOptions): Promise<number> {
-  const rates: number[] = [];
-  while (rates.length < repeats) rates.push((await trial.run(seconds)).perSecond);
-  return median(rates);
+async function rateOf(trial: Trial, options: ProbeOptions): Promise<number> {
+  return median((await runsOf(trial, options)).map(({ perSecond }) => perSecond));
 }
 
 function measure(options: ProbeOptions): Promise<Figure[]> {
   const pending = Math.ceil(1000 * options.scale) * SENT_AT_ONCE;
-  return inTrial("sdk", PLAIN, async (trial, broker) => {
+  return inTrial(options, "sdk", BULK, async (trial, broker) => {
     const connection = await connect(broker.redisUrl);
     try {
       const lateness = await worstLatenessMs(connection, "soon");
-      await trial.warmUp(options.seconds / 2);
+      await trial.warmUp(options.seconds);
       const before = await rateOf(trial, options);
       for (let first = 0; first < pending; first += SENT_AT_ONCE) {
         // No two delays are alike, so that none are packed.
@@ -57,4 +56,9 @@ function measure(options: ProbeOptions): Promise<Figure[]> {
   });
 }
 
-export const DELAYS_PROBE: Probe = { name: "delays", subject: "sdk", measure };
+export const DELAYS_PROBE: Probe = {
+  name: "delays",
+  title: "Lateness, and the cost of pending delays",
+  subject: "sdk",
+  measure,
+};

@@ -2,12 +2,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunningBroker } from "../brokers/broker.js";
 import { startPrimaries, startWarrenBroker } from "../brokers/on-redis.js";
-import { measure, type Summary, type Timing } from "../measure.js";
+import { type MeasureOptions, measure, type Summary } from "../measure.js";
+import { spell } from "../numbers.js";
 import { median, sum } from "../statistics.js";
 import { type SubjectName, targetOf } from "../subjects.js";
 import { residentBytesOf } from "../usage.js";
-import { MANY_QUEUES, PLAIN, SPREAD, type Workload } from "../workload.js";
-import { type Figure, figure, inTrial, type Probe, type ProbeOptions, redisFigure, spell, using } from "./probe.js";
+import { BULK, MANY_QUEUES, SPREAD, type Workload } from "../workload.js";
+import { type Figure, figure, inTrial, type Probe, type ProbeOptions, redisFigure, using } from "./probe.js";
 
 const IDLE_PROCESSES = 10;
 const WORKERS_PER_PROCESS = 50;
@@ -20,27 +21,29 @@ async function redisCpuPercent(broker: RunningBroker, seconds: number): Promise<
   return (100 * ((await cpuSeconds()) - before)) / seconds;
 }
 
-function idle({ scale, seconds, repeats }: ProbeOptions): Promise<Figure[]> {
+function idle(options: ProbeOptions): Promise<Figure[]> {
+  const { scale, seconds, repeats } = options;
   // Each worker keeps its own copy of the definitions, which is more than one heap holds.
   const [queues, each] = [Math.ceil(10_000 * scale), Math.ceil(WORKERS_PER_PROCESS * scale)];
-  return inTrial("sdk", { ...PLAIN, queues, bindings: queues, connections: each }, async (trial, broker) => {
-    const fleet = Array.from({ length: Math.ceil(IDLE_PROCESSES * scale) }, () => trial.fork());
+  return inTrial(options, "sdk", { ...BULK, queues }, async (trial, broker) => {
+    const fleet = Array.from({ length: Math.ceil(IDLE_PROCESSES * scale) }, () => trial.enlist("receiver"));
     try {
-      for (const [index, workers] of fleet.entries()) await workers.call("consume", each, index * each);
+      await Promise.all(fleet.map((workers, index) => workers.call("consume", each, index * each)));
       await sleep(seconds * 1000);
       // Long enough to take in the periodic work.
-      const percent = await redisCpuPercent(broker, 2 * seconds * repeats);
+      const percent = await redisCpuPercent(broker, 3 * seconds * repeats);
       const label = `Redis CPU with ${spell(queues)} idle queues and ${fleet.length * each} idle workers`;
       return [figure(label, percent, "% of a core")];
     } finally {
+      // Their heaps are too large to pass on to another trial.
       await Promise.all(fleet.map((workers) => workers.stop()));
     }
   });
 }
 
-function connections({ scale }: ProbeOptions): Promise<Figure[]> {
-  const count = Math.ceil(10_000 * scale);
-  return inTrial("amqp", PLAIN, async (trial, broker) => {
+function connections(options: ProbeOptions): Promise<Figure[]> {
+  const count = Math.ceil(10_000 * options.scale);
+  return inTrial(options, "amqp", BULK, async (trial, broker) => {
     const gatewayBytes = (): number => sum(broker.pids.map(residentBytesOf));
     const before = gatewayBytes();
     await trial.receiver.call("hold", count);
@@ -53,11 +56,11 @@ function compare(
   subject: SubjectName,
   workload: Workload,
   starts: Promise<RunningBroker>[],
-  timing: Timing,
+  options: MeasureOptions,
 ): Promise<Summary[]> {
   return using(starts, async (...brokers) => {
     const contenders = brokers.map((broker) => ({ target: targetOf(subject, broker), workload }));
-    return (await measure(contenders, timing)).map((outcome) => {
+    return (await measure(contenders, options)).map((outcome) => {
       if (outcome instanceof Error) throw outcome;
       return outcome;
     });
@@ -66,9 +69,9 @@ function compare(
 
 const busiestCpuUs = ({ runs }: Summary): number => median(runs.map((run) => Math.max(...run.cpuUsByProcess)));
 
-async function spreadOverCluster(work: string, workload: Workload, timing: Timing): Promise<Figure[]> {
+async function spreadOverCluster(work: string, workload: Workload, options: MeasureOptions): Promise<Figure[]> {
   const starts = [startPrimaries(1), startPrimaries(3)];
-  const [one, three] = (await compare("sdk", workload, starts, timing)) as [Summary, Summary];
+  const [one, three] = (await compare("sdk", workload, starts, options)) as [Summary, Summary];
   const [oneCpuUs, threeCpuUs] = [Number(one.brokerCpuUs), Number(three.brokerCpuUs)];
   return [
     figure(
@@ -85,24 +88,24 @@ async function spreadOverCluster(work: string, workload: Workload, timing: Timin
   ];
 }
 
-async function cluster(timing: Timing): Promise<Figure[]> {
+async function cluster(options: MeasureOptions): Promise<Figure[]> {
   return [
-    ...(await spreadOverCluster("one publisher with 5,000 in flight", SPREAD, timing)),
-    ...(await spreadOverCluster("20 publishers with 50 in flight each", MANY_QUEUES, timing)),
+    ...(await spreadOverCluster("one publisher with 5,000 in flight", SPREAD, options)),
+    ...(await spreadOverCluster("20 publishers with 50 in flight each", MANY_QUEUES, options)),
   ];
 }
 
-async function workers(timing: Timing): Promise<Figure[]> {
-  const starts = [startWarrenBroker(1), startWarrenBroker(2)];
-  const [one, two] = (await compare("amqp", MANY_QUEUES, starts, timing)) as [Summary, Summary];
+async function workers(options: MeasureOptions): Promise<Figure[]> {
+  const starts = [startWarrenBroker(), startWarrenBroker({ workers: 2 })];
+  const [one, two] = (await compare("amqp", MANY_QUEUES, starts, options)) as [Summary, Summary];
   return [
     figure("AMQP rate over 100 queues with --workers 2, against one process", two.perSecond / one.perSecond, "×"),
   ];
 }
 
 export const GROWTH_PROBES: readonly Probe[] = [
-  { name: "idle", subject: "sdk", measure: idle },
-  { name: "connection-memory", subject: "amqp", measure: connections },
-  { name: "cluster", subject: "sdk", measure: cluster },
-  { name: "workers", subject: "amqp", measure: workers },
+  { name: "idle", title: "Redis CPU with many idle queues and workers", subject: "sdk", measure: idle },
+  { name: "connection-memory", title: "Memory for each AMQP connection", subject: "amqp", measure: connections },
+  { name: "cluster", title: "Three primaries against one node", subject: "sdk", measure: cluster },
+  { name: "workers", title: "Two server processes against one", subject: "amqp", measure: workers },
 ];

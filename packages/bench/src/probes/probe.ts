@@ -1,9 +1,9 @@
 // Each probe starts a Warren of its own, since memory that an earlier scenario took stays taken.
-import type { RunningBroker } from "../brokers/broker.js";
+import type { RunningBroker, WarrenBroker } from "../brokers/broker.js";
 import { startWarrenBroker } from "../brokers/on-redis.js";
-import type { Timing } from "../measure.js";
+import type { MeasureOptions } from "../measure.js";
 import { type SubjectName, targetOf } from "../subjects.js";
-import { Trial } from "../trial.js";
+import { type Run, Trial } from "../trial.js";
 import type { Workload } from "../workload.js";
 
 export interface Figure {
@@ -14,27 +14,33 @@ export interface Figure {
   readonly small?: number;
 }
 
-export interface ProbeOptions extends Timing {
+export interface ProbeOptions extends MeasureOptions {
   /** Shrinks the backlog and the numbers of queues, workers and connections. */
   readonly scale: number;
 }
 
 export interface Probe {
   readonly name: string;
+  readonly title: string;
   readonly subject: SubjectName;
   measure(options: ProbeOptions): Promise<Figure[]>;
 }
 
 export const figure = (label: string, value: number, unit: string): Figure => ({ label, value, unit });
-export const spell = (count: number): string => count.toLocaleString("en");
+
+export async function runsOf(trial: Trial, { seconds, repeats }: ProbeOptions): Promise<Run[]> {
+  const runs: Run[] = [];
+  while (runs.length < repeats) runs.push(await trial.run(seconds));
+  return runs;
+}
 
 export async function redisFigure({ redis }: RunningBroker, name: string): Promise<number> {
   return Number(new RegExp(`^${name}:(.*)$`, "m").exec(String(await redis?.info()))?.[1]);
 }
 
-export async function using<T>(
-  starts: Promise<RunningBroker>[],
-  use: (...brokers: RunningBroker[]) => Promise<T>,
+export async function using<T, Broker extends RunningBroker>(
+  starts: Promise<Broker>[],
+  use: (...brokers: Broker[]) => Promise<T>,
 ): Promise<T> {
   try {
     return await use(...(await Promise.all(starts)));
@@ -44,12 +50,13 @@ export async function using<T>(
 }
 
 export function inTrial<T>(
+  { loads }: ProbeOptions,
   subject: SubjectName,
   workload: Workload,
-  use: (trial: Trial, broker: RunningBroker) => Promise<T>,
+  use: (trial: Trial, broker: WarrenBroker) => Promise<T>,
 ): Promise<T> {
   return using([startWarrenBroker()], async (broker) => {
-    const trial = new Trial(targetOf(subject, broker), workload);
+    const trial = new Trial(targetOf(subject, broker), workload, loads);
     try {
       await trial.declare();
       return await use(trial, broker);

@@ -1,39 +1,11 @@
-import { markdownTable } from "markdown-table";
+import type { Group } from "../catalog.js";
 import type { Figure } from "../probes/probe.js";
-import { SUBJECTS } from "../subjects.js";
-import { comparisons, measured, type Results, round, type ScenarioResult } from "./results.js";
+import { measured, type Results, type ScenarioResult } from "./results.js";
+import { worstFirst } from "./standings.js";
+import { costsTable, figuresTable, latencyTable, ratesTable, standingsTable } from "./tables.js";
 
-const LARGE_BODY_BYTES = 2 ** 16;
-/** Above this share of a core, a load process was probably what held the rate down. */
-const LOAD_BOUND = 0.9;
-
-const cell = (value: number | undefined, divisor = 1): string => (value === undefined ? "" : round(value / divisor));
-
-function rowsOf(scenario: ScenarioResult): string[][] {
-  const paced = scenario.workload.perSecond !== undefined;
-  return measured(scenario).map(([name, summary], index) => [
-    index === 0 ? scenario.title : "",
-    SUBJECTS[name].title,
-    `${Number(summary.loadBusy) > LOAD_BOUND ? "† " : ""}${round(summary.perSecond)}`,
-    ...(paced ? [cell(summary.p50Ms), cell(summary.p99Ms)] : []),
-    comparisons(scenario, name)
-      .map(({ ratio, against }) => `${round(ratio, ratio < 1 ? 2 : 3)}× ${against}`)
-      .join(", "),
-    cell(summary.brokerCpuUs),
-    cell(summary.loadCpuUs),
-    cell(summary.peakBytes, 1e6),
-  ]);
-}
-
-function table(results: Results, paced: boolean): string {
-  const scenarios = results.scenarios.filter(({ workload }) => (workload.perSecond !== undefined) === paced);
-  const rows = scenarios.flatMap(rowsOf);
-  if (rows.length === 0) return "";
-  const speed = paced ? ["p50 ms", "p99 ms", "Warren's speed, by p99"] : ["Warren's speed"];
-  const head = ["Work", "Subject", "Per second", ...speed, "Broker CPU µs", "Client CPU µs", "Peak MB"];
-  const align = head.map((title) => (/^(Work|Subject|Warren)/.test(title) ? "l" : "r"));
-  return markdownTable([head, ...rows], { align });
-}
+const LARGE_BODY_BYTES = 64_000;
+const WORST_IN_DOCS = 20;
 
 function longestScript({ scenarios }: Results): Figure[] {
   return scenarios
@@ -43,45 +15,62 @@ function longestScript({ scenarios }: Results): Figure[] {
     .sort((a, b) => b.longestScriptMs - a.longestScriptMs)
     .slice(0, 1)
     .map(({ scenario, longestScriptMs }) => ({
-      label: `Longest script, by the clock, large bodies aside (in ${scenario.name})`,
+      label: `Longest Redis command, by the clock, large bodies aside (in \`${scenario.name}\`)`,
       value: longestScriptMs,
       unit: "ms",
     }));
 }
 
-function figureTable(head: string[], figures: Figure[]): string {
-  const rows = figures.map(({ label, small, value, unit }) => [
-    label,
-    ...[small ?? [], value].flat().map((each) => `${round(each)}${/^\w/.test(unit) ? " " : ""}${unit}`),
-  ]);
-  return rows.length > 0 ? markdownTable([head, ...rows], { align: ["l", "r", "r"] }) : "";
+function notesOn({ settings, machine, versions, missing, failures }: Results, loadBound: boolean): string {
+  const { command, seed, repeats, seconds } = settings;
+  return [
+    `\`${command}\` on ${machine}. The random points are those of \`--seed ${seed}\`.`,
+    ...(versions.length > 0 ? [`${versions.join("; ")}.`] : []),
+    `Medians of ${repeats} alternating runs, of about ${seconds} s in the core scenarios and ${seconds / 2} s in most others.`,
+    "Rates are per second. CPU and Lua calls are per operation, and Warren's CPU includes Redis.",
+    ...(loadBound ? ["† A client process used a whole core, so the broker may be able to do more."] : []),
+    ...missing.map((line) => `Missing: ${line}.`),
+    ...failures.map((line) => `Failed: ${line}`),
+  ]
+    .map((note) => `- ${note}`)
+    .join("\n");
 }
 
-export function toMarkdown(results: Results): string {
-  const tables = [table(results, false), table(results, true)];
-  const figures = [...results.figures, ...longestScript(results)];
-  const notes = [
-    `\`${results.command}\` on ${results.machine}.`,
-    ...(results.versions.length > 0 ? [`${results.versions.join("; ")}.`] : []),
-    `Medians of ${results.repeats} alternating runs of about ${results.seconds} s. CPU is per operation, and Warren's includes Redis.`,
-    "Messages are persistent, confirmed and acked one by one. Warren and BullMQ run on Redis with `appendfsync always`; the other peers keep their own defaults.",
-    ...(tables.join().includes("†")
-      ? ["† A client process used a whole core, so the broker may be able to do more."]
-      : []),
-    ...results.missing.map((line) => `Missing: ${line}.`),
-    ...results.failures.map((line) => `Failed: ${line}`),
-  ];
-  const blocks = [
-    ...tables,
-    figureTable(
-      ["How cost grows", "Result"],
+/** The report's parts by name, in order. With `brief`, the two that repeat every scenario are cut down. */
+export function partsOf(results: Results, brief: boolean): Record<string, string> {
+  const { scenarios, probes } = results;
+  const isPaced = ({ workload }: ScenarioResult): boolean => workload.perSecond !== undefined;
+  const inGroup = (name: Group): ScenarioResult[] => scenarios.filter((each) => each.group === name && !isPaced(each));
+  const figures = [...probes.flatMap((probe) => probe.figures), ...longestScript(results)];
+  const tables = {
+    worst: standingsTable(worstFirst(scenarios).slice(0, brief ? WORST_IN_DOCS : undefined)),
+    core: ratesTable(inGroup("core")),
+    sweeps: ratesTable(inGroup("sweeps")),
+    random: ratesTable(inGroup("random")),
+    patterns: ratesTable(inGroup("patterns")),
+    features: ratesTable(inGroup("features")),
+    latency: latencyTable(scenarios.filter(isPaced)),
+    costs: costsTable(brief ? inGroup("core") : scenarios),
+    probes: figuresTable(
+      "Probe",
       figures.filter(({ small }) => small === undefined),
     ),
-    figureTable(
-      ["Operation", "Small", "Large"],
+    operations: figuresTable(
+      "Operation",
       figures.filter(({ small }) => small !== undefined),
     ),
-    notes.map((note) => `- ${note}`).join("\n"),
-  ];
-  return `${blocks.filter(Boolean).join("\n\n")}\n`;
+  };
+  return { ...tables, notes: notesOn(results, Object.values(tables).join().includes("†")) };
+}
+
+export const toMarkdown = (results: Results): string =>
+  `${Object.values(partsOf(results, false)).filter(Boolean).join("\n\n")}\n`;
+
+/** Replaces what stands between `<!-- bench:PART -->` and `<!-- /bench -->`, so that no earlier run's figure stays. */
+export function fillPage(page: string, results: Results): string {
+  const parts = partsOf(results, true);
+  return page.replace(/(<!-- bench:(\w+) -->).*?(<!-- \/bench -->)/gs, (_, open, name, close) => {
+    if (parts[name] === undefined) throw new Error(`the report has no part called '${name}'`);
+    return [open, parts[name] || "Not measured in this run.", close].join("\n\n");
+  });
 }

@@ -1,64 +1,57 @@
+import { availableParallelism, cpus, totalmem } from "node:os";
+import type { Group } from "../catalog.js";
 import type { Summary } from "../measure.js";
 import type { Figure } from "../probes/probe.js";
-import type { Scenario } from "../scenarios.js";
-import { isWarren, SUBJECTS, type SubjectName } from "../subjects.js";
+import type { Scenario } from "../scenarios/scenario.js";
+import type { SubjectName } from "../subjects.js";
 
 export type Summaries = Partial<Record<SubjectName, Summary>>;
 
 export interface ScenarioResult extends Omit<Scenario, "subjects"> {
+  readonly group: Group;
   readonly subjects: Summaries;
   readonly onBaseline: Summaries;
 }
 
-/** All that a run found. This is the JSON output, and the tables and the chart are drawn from it alone. */
-export interface Results {
+/** What was asked for. */
+export interface Settings {
   readonly command: string;
-  readonly machine: string;
+  readonly only: readonly string[];
+  readonly subjects: readonly SubjectName[];
   readonly seconds: number;
   readonly repeats: number;
+  readonly scale: number;
+  readonly seed: string;
+}
+
+/** All that a run found. This is the JSON output, and the tables and the chart are drawn from it alone. */
+export interface Results {
+  readonly settings: Settings;
+  readonly machine: string;
   readonly versions: string[];
   readonly scenarios: ScenarioResult[];
-  readonly figures: Figure[];
+  readonly probes: { readonly name: string; readonly figures: Figure[] }[];
   readonly missing: string[];
-  readonly failures: string[];
+  /** Each starts with the name of a scenario or probe, and a colon. */
+  failures: string[];
 }
+
+export function newResults({ command, only, subjects, seconds, repeats, scale, seed }: Settings): Results {
+  const memoryGib = Math.round(Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2 ** 30);
+  return {
+    settings: { command, only, subjects, seconds, repeats, scale, seed },
+    machine: `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memoryGib} GiB, Node ${process.versions.node}`,
+    versions: [],
+    scenarios: [],
+    probes: [],
+    missing: [],
+    failures: [],
+  };
+}
+
+export const isFinished = ({ scenarios, probes, failures }: Results, name: string): boolean =>
+  [...scenarios, ...probes].some((each) => each.name === name) &&
+  !failures.some((line) => line.startsWith(`${name}: `));
 
 export const measured = ({ subjects }: ScenarioResult): [SubjectName, Summary][] =>
   Object.entries(subjects) as [SubjectName, Summary][];
-
-export interface Comparison {
-  readonly against: string;
-  /** Above 1, Warren is the faster. */
-  readonly ratio: number;
-}
-
-/** How many times faster `ours` is: by its 99th percentile where the rate was fixed. */
-const speedUp = (ours: Summary, theirs: Summary): number =>
-  ours.p99Ms && theirs.p99Ms ? theirs.p99Ms / ours.p99Ms : ours.perSecond / theirs.perSecond;
-
-/** Compares a Warren subject with RabbitMQ's faster queue type, if that was measured. */
-export function againstRabbitmq(scenario: ScenarioResult, name: SubjectName): Comparison | undefined {
-  const ours = scenario.subjects[name];
-  if (!ours || !isWarren(name)) return undefined;
-  return measured(scenario)
-    .filter(([peer]) => SUBJECTS[peer].broker === "rabbitmq")
-    .map(([peer, theirs]) => ({ against: peer, ratio: speedUp(ours, theirs) }))
-    .sort((a, b) => a.ratio - b.ratio)[0];
-}
-
-/** Compares a Warren subject with each peer product, and with itself on the baseline. */
-export function comparisons(scenario: ScenarioResult, name: SubjectName): Comparison[] {
-  const ours = scenario.subjects[name];
-  if (!ours || !isWarren(name)) return [];
-  const baseline = scenario.onBaseline[name];
-  const others = measured(scenario).filter(([peer]) => !isWarren(peer) && SUBJECTS[peer].broker !== "rabbitmq");
-  return [
-    againstRabbitmq(scenario, name) ?? [],
-    others.map(([peer, theirs]) => ({ against: SUBJECTS[peer].title, ratio: speedUp(ours, theirs) })),
-    baseline ? { against: String(scenario.baseline?.title), ratio: speedUp(ours, baseline) } : [],
-  ].flat();
-}
-
-/** Three significant digits are all that a benchmark has. */
-export const round = (value: number, digits = 3): string =>
-  value.toLocaleString("en", { maximumSignificantDigits: digits });
