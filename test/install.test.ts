@@ -69,7 +69,7 @@ void main(String(process.argv[2]));
 /** Fails the import of any package that only the server, mqctl or the bridge needs. */
 const SDK_ONLY_HOOKS = `
 export function resolve(specifier, context, next) {
-  if (/^(@warrenmq\\/(?!base|wire|redis|core|worker-sdk)|@?fastify|pino|bullmq|commander|zod|prom-client|amqplib)/.test(specifier)) {
+  if (/^(@warrenmq\\/(?!base|wire|redis|core|worker-sdk)|@?fastify|pino|bullmq|commander|zod|@prometheus-io|amqplib)/.test(specifier)) {
     throw new Error("the SDK loaded " + specifier);
   }
   return next(specifier, context);

@@ -1,7 +1,7 @@
 import { Broker } from "@warrenmq/core";
 import { startRedis, startWarren } from "@warrenmq/testkit";
 import { encodeProperties } from "@warrenmq/wire";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { PropertyTap } from "../dist/migrate/property-tap.js";
 import { mqctlFor } from "./mqctl.js";
@@ -105,7 +105,7 @@ describe("migrate_from_rabbitmq", () => {
   });
 });
 
-test("the tap finds each message's properties however the bytes are split", () => {
+test("the tap finds each message's properties however the bytes are split", async () => {
   const frame = (type: number, payload: Uint8Array) => {
     const head = Buffer.from([type, 0, 1, 0, 0, 0, 0]);
     head.writeUInt32BE(payload.length, 3);
@@ -120,5 +120,5 @@ test("the tap finds each message's properties however the bytes are split", () =
     for (let start = 0; start < bytes.length; start += size) tap.feed(bytes.subarray(start, start + size));
     expect(sent.map(() => tap.take())).toEqual(sent.map(([properties]) => Buffer.from(properties)));
   });
-  fc.assert(property, { seed: 3 });
+  await fc.assert(property, { seed: 3 });
 });

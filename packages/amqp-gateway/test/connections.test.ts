@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { VERSION } from "@warrenmq/base";
 import { createCertificate, eventually, startRedis } from "@warrenmq/testkit";
 import amqp from "amqplib";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { accessSuite } from "./access.suite.js";
 import { channelOn, closure, consume, useGateway } from "./fixture.js";
@@ -134,7 +134,7 @@ describe("bad input", () => {
     );
     const tail = fc.uint8Array({ max: 2, maxLength: 12 });
     const random = fc.tuple(fc.constantFrom(1, 1, 1, 2, 3, 8), fc.constantFrom(0, 1, 1, 1), ids, tail);
-    const property = fc.asyncProperty(fc.array(random, { maxLength: 5 }), async (frames) => {
+    const property = fc.property(fc.array(random, { maxLength: 5 }), async (frames) => {
       const client = await site.raw();
       for (const [type, channel, id, rest] of frames)
         client.write(frame(type, channel, Buffer.concat([hex(id), rest])));

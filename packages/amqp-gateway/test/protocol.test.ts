@@ -2,7 +2,7 @@ import { Writable } from "node:stream";
 import { hasCode } from "@warrenmq/base";
 import { EncodedMessage, StoredMessage } from "@warrenmq/core";
 import { AmqpError, decodeMethod, encodeMethod, FrameParser, FrameWriter, METHODS, Writer } from "@warrenmq/wire";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { bytes, damaged, shortString, table } from "../../wire/test/arbitraries.js";
 import { Confirms } from "../dist/channel/confirms.js";
@@ -70,20 +70,20 @@ function written(frameMax, write) {
 describe("the frame parser", () => {
   const chunkSizes = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1 });
 
-  test("finds the same frames however the stream is cut", () => {
-    check(frames, chunkSizes, (list, sizes) => void expect(parse(stream(list), sizes)).toEqual(list));
+  test("finds the same frames however the stream is cut", async () => {
+    await check(frames, chunkSizes, (list, sizes) => void expect(parse(stream(list), sizes)).toEqual(list));
   });
 
-  test("refers to no chunk that it says it has copied", () => {
+  test("refers to no chunk that it says it has copied", async () => {
     const sized = fc.constantFrom(3, 40_000, 100_000).map((size) => [3, 1, Buffer.alloc(size, "abcdefg")]);
     const reads = fc.array(fc.integer({ min: 5000, max: 70_000 }), { minLength: 1 });
-    check(fc.array(sized, { maxLength: 6 }), reads, (list, sizes) =>
+    await check(fc.array(sized, { maxLength: 6 }), reads, (list, sizes) =>
       stream(parse(stream(list), sizes, 131_072)).equals(stream(list)),
     );
   });
 
-  test("treats a damaged stream the same whole and a byte at a time", () => {
-    check(damaged(frames.map(stream)), (input) => void expect(parse(input, [1])).toEqual(parse(input)));
+  test("treats a damaged stream the same whole and a byte at a time", async () => {
+    await check(damaged(frames.map(stream)), (input) => void expect(parse(input, [1])).toEqual(parse(input)));
   });
 
   test("refuses an oversized frame on its prefix alone", () => {
@@ -92,15 +92,15 @@ describe("the frame parser", () => {
 });
 
 describe("the method codec", () => {
-  test("every method survives a round trip", () => {
-    check(method, (drawn) => {
+  test("every method survives a round trip", async () => {
+    await check(method, (drawn) => {
       const encoded = encode(drawn);
       expect(decodeMethod(encoded, 0, encoded.length)).toEqual(drawn);
     });
   });
 
-  test("damage gives a method or a protocol error, nothing else", () => {
-    check(damaged(method.map(encode)), (input) => {
+  test("damage gives a method or a protocol error, nothing else", async () => {
+    await check(damaged(method.map(encode)), (input) => {
       try {
         return decodeMethod(input, 0, input.length).name in METHODS;
       } catch (error) {
@@ -115,23 +115,29 @@ describe("the method codec", () => {
   });
 });
 
-test("a delivery is split into frames that fit, and matches the general encoder", () => {
+test("a delivery is split into frames that fit, and matches the general encoder", async () => {
   const sizes = fc.oneof(fc.nat(100_000), fc.constantFrom(0, 4088, 4089));
-  check(fc.constantFrom(4096, 20_000), sizes, fc.maxSafeNat(), shortString, (frameMax, size, deliveryTag, name) => {
-    const message = {
-      exchange: name,
-      routingKey: "k",
-      properties: Buffer.alloc(2),
-      body: Buffer.alloc(size, "abcdefg"),
-    };
-    const general = { name: "basic.deliver", consumerTag: "c", deliveryTag, redelivered: true, ...message };
-    const { envelope, externalBody } = new EncodedMessage(message);
-    const stored = Object.assign(new StoredMessage(envelope), { externalBody });
-    const output = written(frameMax, (writer) => writer.deliver(300, Buffer.from("c"), deliveryTag, true, stored));
-    const bodies = parse(output, undefined, frameMax - 8).slice(2);
-    expect(Buffer.concat(bodies.map(([, , payload]) => payload)).equals(message.body)).toBe(true);
-    expect(output.equals(written(frameMax, (writer) => writer.method(300, general, message)))).toBe(true);
-  });
+  await check(
+    fc.constantFrom(4096, 20_000),
+    sizes,
+    fc.maxSafeNat(),
+    shortString,
+    (frameMax, size, deliveryTag, name) => {
+      const message = {
+        exchange: name,
+        routingKey: "k",
+        properties: Buffer.alloc(2),
+        body: Buffer.alloc(size, "abcdefg"),
+      };
+      const general = { name: "basic.deliver", consumerTag: "c", deliveryTag, redelivered: true, ...message };
+      const { envelope, externalBody } = new EncodedMessage(message);
+      const stored = Object.assign(new StoredMessage(envelope), { externalBody });
+      const output = written(frameMax, (writer) => writer.deliver(300, Buffer.from("c"), deliveryTag, true, stored));
+      const bodies = parse(output, undefined, frameMax - 8).slice(2);
+      expect(Buffer.concat(bodies.map(([, , payload]) => payload)).equals(message.body)).toBe(true);
+      expect(output.equals(written(frameMax, (writer) => writer.method(300, general, message)))).toBe(true);
+    },
+  );
 });
 
 describe("confirms", () => {
@@ -143,10 +149,10 @@ describe("confirms", () => {
     expect(sent).toEqual([{ name: "basic.ack", deliveryTag: 3, multiple: true }]);
   });
 
-  test("in any order, the client learns each outcome once and never early", () => {
+  test("in any order, the client learns each outcome once and never early", async () => {
     const order = fc.shuffledSubarray([1, 2, 3, 4, 5, 6, 7, 8], { minLength: 8 });
     const choices = fc.array(fc.boolean(), { minLength: 8, maxLength: 8 });
-    check(order, choices, choices, (sequences, stored, flushes) => {
+    await check(order, choices, choices, (sequences, stored, flushes) => {
       const truth = new Map();
       const heard = new Map();
       const confirms = new Confirms(({ name, deliveryTag, multiple }) => {

@@ -1,6 +1,5 @@
 // Memory for large bodies on their way to or from Redis, which is used again: fresh memory for each would start a full
 // garbage collection every few megabytes. What is spare is held weakly, so an idle process keeps none.
-import { MessageChannel, type MessagePort } from "node:worker_threads";
 
 /** Up to this size, fresh memory is as cheap. */
 export const LARGEST_UNPOOLED_BYTES = 32 * 1024;
@@ -30,15 +29,7 @@ export function giveBackMemory({ buffer }: Buffer): void {
   if (spare.length < MOST_SPARE_OF_A_SIZE) spare.push(new WeakRef(buffer));
 }
 
-let closedPort: MessagePort | undefined;
-
 /** Frees the memory of `bytes` now, if they are all of it, instead of at the next collection. They become empty. */
 export function freeMemory(bytes: Buffer): void {
-  if (bytes.length !== bytes.buffer.byteLength) return;
-  if (!closedPort) {
-    closedPort = new MessageChannel().port1;
-    closedPort.close();
-  }
-  // What is transferred to a closed port is dropped. Node 20 has no `ArrayBuffer.prototype.transfer`.
-  closedPort.postMessage(undefined, [bytes.buffer as ArrayBuffer]);
+  if (bytes.length === bytes.buffer.byteLength) (bytes.buffer as ArrayBuffer).transfer(0);
 }

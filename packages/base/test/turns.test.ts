@@ -1,5 +1,5 @@
 import { mapInBatches, mapInTurns, sortInTurns } from "@warrenmq/base";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 
 test("other work runs between the steps of a long loop", async () => {
@@ -15,7 +15,7 @@ test("other work runs between the steps of a long loop", async () => {
 });
 
 test("sorting in turns gives what a stable sort does", async () => {
-  const rows = fc.sample(fc.nat(50), { seed: 1, numRuns: 5001 }).map((key, place) => ({ key, place }));
+  const rows = (await fc.sample(fc.nat(50), { seed: 1, numRuns: 5001 })).map((key, place) => ({ key, place }));
   const byKey = (a, b) => a.key - b.key;
   expect(await sortInTurns(rows, byKey)).toEqual(rows.toSorted(byKey));
 });

@@ -1,5 +1,5 @@
 import { tableFromPlain } from "@warrenmq/wire";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Router } from "../dist/routing/router.js";
 
@@ -51,7 +51,7 @@ describe("topic", () => {
     expect(keys.filter((key) => routed(router, key).length > 0)).toEqual(expected);
   });
 
-  test("agrees with a naive matcher while bindings come and go", () => {
+  test("agrees with a naive matcher while bindings come and go", async () => {
     const words = (key) => (key === "" ? [] : key.split("."));
     const naive = ([head, ...rest], key) => {
       if (head === undefined) return key.length === 0;
@@ -74,7 +74,7 @@ describe("topic", () => {
         }
       }
     });
-    fc.assert(property, { seed: 7, numRuns: 300 });
+    await fc.assert(property, { seed: 7, numRuns: 300 });
   });
 
   test("finishes on a pattern that backtracking never would", () => {

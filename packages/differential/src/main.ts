@@ -1,6 +1,6 @@
 import { startCluster, startWarren } from "@warrenmq/testkit";
 import { InvalidArgumentError, program } from "commander";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { type Brokers, compare, type Outcome } from "./comparison.js";
 import { sequences } from "./sequences.js";
 import type { Step } from "./step.js";
@@ -51,13 +51,14 @@ async function shrink(brokers: Brokers, seed: number, first: Outcome): Promise<O
     return !outcome.disagreement;
   };
   const deadline = performance.now() + options.shrinkSeconds * 1000;
-  const property = fc.asyncProperty(sequences, async (steps) => performance.now() > deadline || agrees(steps));
-  await fc.check(property, { seed, numRuns: 1, unbiased: true });
+  const property = fc.property(sequences, async (steps) => performance.now() > deadline || agrees(steps));
+  // The property is known to fail. What matters is the smallest failure that shrinking meets on the way.
+  await fc.assert(property, { seed, numRuns: 1, plugins: [fc.unbiased()] }).catch(() => {});
   return smallest;
 }
 
 async function check(brokers: Brokers, seed: number): Promise<void> {
-  const [steps = []] = fc.sample(sequences, { seed, numRuns: 1, unbiased: true });
+  const [steps = []] = await fc.sample<Step[]>(sequences, { seed, numRuns: 1, plugins: [fc.unbiased()] });
   let outcome = await compare(brokers, steps, 0);
   if (outcome.disagreement) {
     const hurried = outcome;

@@ -1,5 +1,6 @@
 // Dead letters take one road, $a -> $dlx -> $dead and perhaps back to $a. Two roads into one queue would race.
-import fc, { type Arbitrary } from "fast-check";
+import type { Arbitrary } from "fast-check";
+import * as fc from "fast-check";
 import type { Action, BareAction, Step, Table } from "./step.js";
 
 const LONG_MS = 600_000;

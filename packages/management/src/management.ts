@@ -84,8 +84,8 @@ async function serveConsole(app: FastifyInstance): Promise<void> {
     wildcard: false,
     cacheControl: false,
     // An asset's name holds a hash of its content.
-    setHeaders: (response, path) =>
-      response.setHeader(
+    setHeaders: (reply, path) =>
+      reply.header(
         "cache-control",
         path.startsWith(join(consoleRoot, "assets")) ? "max-age=31536000, immutable" : "no-cache",
       ),

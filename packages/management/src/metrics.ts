@@ -1,8 +1,8 @@
+import { Counter, Gauge, Registry } from "@prometheus-io/client";
 import { type ConnectionRow, isLoopback, type QueueRow } from "@warrenmq/admin";
 import { VERSION } from "@warrenmq/base";
 import type { Alarm, NodeReport } from "@warrenmq/redis";
 import type { FastifyInstance } from "fastify";
-import { Counter, Gauge, Registry } from "prom-client";
 import type { Context } from "./context.js";
 import { within } from "./http/deadline.js";
 import { clientAddress } from "./security/browser.js";

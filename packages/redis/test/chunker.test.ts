@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Chunker } from "../dist/chunker.js";
 
@@ -23,7 +23,7 @@ function chunksOf(input, sizes) {
   return chunks;
 }
 
-test("however replies are read, all their bytes are passed on, and each large value as one chunk", () => {
+test("however replies are read, all their bytes are passed on, and each large value as one chunk", async () => {
   const property = fc.property(replies, readSizes, (items, sizes) => {
     const ended = (bytes) => Buffer.concat([bytes, Buffer.from("\r\n")]);
     const input = Buffer.concat(
@@ -35,5 +35,5 @@ test("however replies are read, all their bytes are passed on, and each large va
       expect(chunks.some((chunk) => chunk.equals(ended(bytes)))).toBe(true);
     }
   });
-  fc.assert(property, { seed: 5, numRuns: 300 });
+  await fc.assert(property, { seed: 5, numRuns: 300 });
 });

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { Command } from "ioredis";
 import { expect, test } from "vitest";
 import { Request } from "../dist/request.js";
@@ -47,13 +47,13 @@ test.each([
   expect(() => parseRedisUrl(url)).not.toThrow("hunter2");
 });
 
-test("a request is the same bytes as ioredis would send", () => {
+test("a request is the same bytes as ioredis would send", async () => {
   const argument = fc.oneof(
     fc.string({ unit: "grapheme" }),
     fc.integer(),
     fc.uint8Array({ size: "large" }).map(Buffer.from),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(argument), (args) => {
       expect(new Request("EVALSHA", args).toWritable()).toEqual(
         Buffer.from(new Command("EVALSHA", args).toWritable({})),

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 
 export const bytes = (maxLength) => fc.uint8Array({ maxLength }).map((array) => Buffer.from(array));
 export const shortString = fc.string({ unit: "binary", maxLength: 20 });

@@ -14,7 +14,7 @@ import {
   tableToPlain,
   textOf,
 } from "@warrenmq/wire";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { damaged, shortString, table } from "./arbitraries.js";
 
@@ -44,8 +44,8 @@ function accepts(decode, bytes) {
 }
 
 describe("field tables", () => {
-  test("every type and value survives a round trip", () => {
-    check(table, (drawn) => void expect(decodeTable(encodeTable(drawn))).toEqual(drawn));
+  test("every type and value survives a round trip", async () => {
+    await check(table, (drawn) => void expect(decodeTable(encodeTable(drawn))).toEqual(drawn));
   });
 
   test.each([
@@ -115,8 +115,8 @@ describe("properties", () => {
     expect(encodeProperties({ appId: "b", deliveryMode: 2, contentType: "a" })).toEqual(hex("9008 0161 02 0162"));
   });
 
-  test("decoding, scanning and reading one all give back what was encoded", () => {
-    check(properties, (drawn) => {
+  test("decoding, scanning and reading one all give back what was encoded", async () => {
+    await check(properties, (drawn) => {
       const encoded = encodeProperties(drawn);
       const { priority, expiration, headers, userId } = drawn;
       expect(decodeProperties(encoded)).toEqual(drawn);
@@ -131,15 +131,15 @@ describe("properties", () => {
     });
   });
 
-  test("the scan refuses exactly the damage that decoding refuses", () => {
-    check(
+  test("the scan refuses exactly the damage that decoding refuses", async () => {
+    await check(
       damaged(properties.map(encodeProperties)),
       (bytes) => accepts(scanProperties, bytes) === accepts(decodeProperties, bytes),
     );
   });
 
-  test("an edit does what decoding, changing and encoding would", () => {
-    check(properties, table, shortString, (drawn, setHeaders, replyTo) => {
+  test("an edit does what decoding, changing and encoding would", async () => {
+    await check(properties, table, shortString, (drawn, setHeaders, replyTo) => {
       const headers = new Map([...[...(drawn.headers ?? [])].filter(([name]) => name !== "BCC"), ...setHeaders]);
       const edits = { set: { replyTo }, remove: ["expiration"], setHeaders, removeHeaders: ["BCC"] };
       expect(decodeProperties(editProperties(encodeProperties(drawn), edits))).toEqual({

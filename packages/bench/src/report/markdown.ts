@@ -37,7 +37,7 @@ function notesOn({ settings, machine, versions, missing, failures }: Results, lo
 }
 
 /** The report's parts by name, in order. With `brief`, the two that repeat every scenario are cut down. */
-export function partsOf(results: Results, brief: boolean): Record<string, string> {
+function partsOf(results: Results, brief: boolean): Record<string, string> {
   const { scenarios, probes } = results;
   const isPaced = ({ workload }: ScenarioResult): boolean => workload.perSecond !== undefined;
   const inGroup = (name: Group): ScenarioResult[] => scenarios.filter((each) => each.group === name && !isPaced(each));

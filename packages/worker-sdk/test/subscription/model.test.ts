@@ -1,6 +1,6 @@
 import { Broker } from "@warrenmq/core";
 import { type Deployment, deployments } from "@warrenmq/testkit";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { keysOf, numberOf, openQueue, range } from "./support.js";
 
@@ -128,7 +128,7 @@ describe.each(deployments)("a queue on $name", ({ start }) => {
     const plan = fc.array(steps, { minLength: 15, maxLength: 40 });
     const numRuns = Number(process.env.WARREN_MODEL_RUNS ?? 20);
     await fc.assert(
-      fc.asyncProperty(settings, plan, (...chosen) => compare(broker, deployment, ...chosen)),
+      fc.property(settings, plan, (...chosen) => compare(broker, deployment, ...chosen)),
       { seed: 1, numRuns },
     );
   });
