@@ -16,6 +16,7 @@ import {
   graceOf,
 } from "./consuming/settings.js";
 import { type AnyExchange, type Arrival, type BodyOf, exchangeName, type KeyOf } from "./contracts/exchange.js";
+import { schemaForKey } from "./contracts/outgoing.js";
 import { type Procedure, procedureOf } from "./contracts/procedure.js";
 import { type QueueRef, queueName } from "./contracts/queue.js";
 import type { InputOf, OutputOf, Schema } from "./contracts/schema.js";
@@ -86,7 +87,14 @@ export class OpenConnection extends Declarations {
   ): Promise<PublishResult> {
     try {
       if (options !== undefined) checkOptions("publish", options, PUBLISH_RULES);
-      return this.#sender.publish(exchangeName(exchange), routingKey, body, options);
+      if (typeof exchange === "string") return this.#sender.publish(exchange, routingKey, body, options);
+      return this.#sender.publish(
+        exchangeName(exchange),
+        routingKey,
+        body,
+        options,
+        schemaForKey(exchange, routingKey),
+      );
     } catch (error) {
       return Promise.reject(error);
     }
@@ -100,7 +108,8 @@ export class OpenConnection extends Declarations {
   ): Promise<PublishResult> {
     try {
       if (options !== undefined) checkOptions("send", options, SEND_RULES);
-      return this.#sender.publish("", queueName(queue), body, options);
+      if (typeof queue === "string") return this.#sender.publish("", queue, body, options);
+      return this.#sender.publish("", queueName(queue), body, options, queue.options.schema);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -153,7 +162,7 @@ export class OpenConnection extends Declarations {
   /** Resolves once Redis has the acks and other settlements made so far, and no publish is waiting. */
   async flush(): Promise<void> {
     const consumers = Array.from(this.#parts.consumers, (consumer) => consumer.flush());
-    await Promise.all([...consumers, this.#pullConsumer.flush(), this.transport.idle()]);
+    await Promise.all([...consumers, this.#pullConsumer.flush(), this.#sender.idle()]);
   }
 
   /** Returns what removes the listener. */
@@ -196,7 +205,7 @@ export class OpenConnection extends Declarations {
     await Promise.all(Array.from(consumers, (consumer) => consumer.close({ graceMs })));
     this.#rpcClient.close();
     this.#sender.close();
-    const handover = Promise.all([this.transport.idle(), this.#pullConsumer.close()]);
+    const handover = Promise.all([this.#sender.idle(), this.#pullConsumer.close()]);
     const remainingMs = (): number => Math.max(deadline - performance.now(), 0);
     await atMost(remainingMs(), handover.catch(warnUnlessClosed(status.logger, "A message could not be handed back")));
     this.declarer.close();

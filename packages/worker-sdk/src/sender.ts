@@ -1,9 +1,11 @@
 import { WarrenError } from "@warrenmq/base";
+import { checkArrival } from "./contracts/outgoing.js";
+import type { Schema } from "./contracts/schema.js";
 import { closedError } from "./errors.js";
 import { contentTypeOf, encodeBody } from "./messages/body.js";
 import { type PublishOptions, writeProperties } from "./messages/properties.js";
 import { isTracing, traceSend } from "./tracing.js";
-import type { Confirmation, Transport } from "./transport.js";
+import type { Confirmation, RawMessage, Transport } from "./transport.js";
 
 export interface PublishResult {
   /** Whether any queue took the message. */
@@ -28,34 +30,77 @@ export class Sender {
   /** How many messages are waiting for their outcome. */
   unconfirmed = 0;
   private isClosed = false;
+  /** The last of the messages that wait, in order, behind an asynchronous schema. */
+  private lastInLine: Promise<void> | undefined;
 
   constructor(private readonly transport: Transport) {}
 
-  publish(exchange: string, routingKey: string, body: unknown, options?: PublishOptions): Promise<PublishResult> {
-    if (!isTracing()) return this.store(exchange, routingKey, body, options);
+  publish(
+    exchange: string,
+    routingKey: string,
+    body: unknown,
+    options?: PublishOptions,
+    schema?: Schema,
+  ): Promise<PublishResult> {
+    if (!isTracing()) return this.store(exchange, routingKey, body, options, schema);
     return traceSend(exchange, routingKey, options ?? {}, (headers) =>
-      this.store(exchange, routingKey, body, { ...options, headers }),
+      this.store(exchange, routingKey, body, { ...options, headers }, schema),
     );
+  }
+
+  /** Resolves when no message is waiting for its outcome. */
+  async idle(): Promise<void> {
+    await this.lastInLine;
+    await this.transport.idle();
   }
 
   close(): void {
     this.isClosed = true;
   }
 
-  private store(exchange: string, routingKey: string, body: unknown, options?: PublishOptions): Promise<PublishResult> {
+  private store(
+    exchange: string,
+    routingKey: string,
+    body: unknown,
+    options?: PublishOptions,
+    schema?: Schema,
+  ): Promise<PublishResult> {
     return new Promise((resolve, reject) => {
       if (this.isClosed) throw closedError();
       const contentType = contentTypeOf(body);
-      const properties = writeProperties(options, contentType);
-      const message = { exchange, routingKey, properties, body: encodeBody(body) };
+      const message = {
+        exchange,
+        routingKey,
+        properties: writeProperties(options, contentType),
+        body: encodeBody(body),
+      };
       const isMandatory = options?.mandatory ?? exchange === "";
-      this.transport.publish(message, contentType === undefined, (outcome) => {
+      const done = (outcome: Confirmation): void => {
         this.unconfirmed--;
         if (outcome === "stored") resolve(ROUTED);
         else if (outcome === "unroutable" && !isMandatory) resolve(UNROUTED);
         else reject(errorFor(outcome, exchange, routingKey));
-      });
+      };
+      const checking = schema && checkArrival(schema, body, options, message);
+      if (checking === undefined && this.lastInLine === undefined)
+        this.transport.publish(message, contentType === undefined, done);
+      else this.publishAfter(checking, { ...message, body: Buffer.from(message.body) }, done);
       this.unconfirmed++;
     });
+  }
+
+  private publishAfter(
+    checking: Promise<void> | undefined,
+    message: RawMessage,
+    done: (outcome: Confirmation) => void,
+  ): void {
+    const turn = Promise.allSettled([checking, this.lastInLine])
+      .then(() => checking)
+      .then(() => this.transport.publish(message, false, done))
+      .catch(done)
+      .finally(() => {
+        if (this.lastInLine === turn) this.lastInLine = undefined;
+      });
+    this.lastInLine = turn;
   }
 }

@@ -210,7 +210,10 @@ describe.each(deployments)("on $name", ({ start }) => {
         other: z.any(),
       };
       const orders = defineExchange(unique(), { type: "topic", messages });
-      const queue = defineQueue(unique(), { bindings: [orders.on("order.*")] });
+      const queue = defineQueue(unique(), {
+        bindings: [orders.on("order.*")],
+        retry: { maxAttempts: 2, initialDelayMs: 1 },
+      });
       const seen = [];
       await site.broker.consume(queue, ({ body }) => seen.push(body));
       await site.broker.publish(orders, "order.placed", Buffer.from('{"at":0}'));
@@ -225,6 +228,50 @@ describe.each(deployments)("on $name", ({ start }) => {
       ]);
       await eventually(() => expect(seen).toEqual([{ at: new Date(0) }, 5]));
       expect(() => orders.on("ordr.#")).toThrow("matches no message");
+    });
+
+    it("retries a key that it has no schema for, so that a newer worker can take it", async () => {
+      const [exchange, name] = [unique(), unique()];
+      const version = (messages) => {
+        const orders = defineExchange(exchange, { type: "topic", messages });
+        return defineQueue(name, { bindings: [orders.on("order.*")] });
+      };
+      const seen = [];
+      const old = await site.broker.consume(version({ "order.placed": z.number() }), () => seen.push("old"));
+      await site.broker.publish(exchange, "order.refunded", 7);
+      await site.counts(name, { retrying: 1, deadLettered: 0 });
+      await old.close();
+      await site.broker.consume(version({ "order.refunded": z.number() }), ({ body }) => seen.push(body));
+      await eventually(() => expect(seen).toEqual([7]));
+    });
+
+    it("refuses a body that encoding would make invalid, and keeps order behind an asynchronous schema", async () => {
+      const refusal = { code: "invalid_argument", message: expect.stringMatching(/would arrive.* at: /) };
+      for (const [schema, at] of [
+        [z.date(), new Date()],
+        [z.set(z.number()), new Set([1])],
+        [z.array(z.undefined()), [undefined]],
+        [z.nan(), Number.NaN],
+      ]) {
+        const body = z.object({ at: z.any().refine((value) => schema.safeParse(value).success) });
+        const queue = await site.broker.declareQueue(unique(), { schema: body });
+        await expect(site.broker.send(queue, { at })).rejects.toMatchObject(refusal);
+        const exchange = defineExchange(unique(), { messages: { key: body } });
+        await expect(site.broker.publish(exchange, "key", { at })).rejects.toMatchObject(refusal);
+        await expect(site.broker.call(defineProcedure(unique(), { input: body }), { at })).rejects.toMatchObject(
+          refusal,
+        );
+        await site.counts(queue, { published: 0 });
+      }
+
+      const schema = z.object({ at: z.coerce.date() }).refine(({ at }) => sleep(20, at > 0));
+      const queue = await site.broker.declareQueue(unique(), { schema });
+      const bodies = [{ at: new Date(1) }, { at: new Date(0) }, { at: 2 }];
+      const sending = Promise.allSettled(bodies.map((body) => site.broker.send(queue, body)));
+      await site.broker.flush();
+      expect((await site.broker.inspect(queue)).ready).toBe(2);
+      expect((await sending).map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
+      expect(await site.bodies(queue.name, 2)).toEqual([{ at: new Date(1).toJSON() }, { at: 2 }]);
     });
 
     it("closes: finishes what it can, aborts the rest, spends no attempt, and deletes exclusive queues", async () => {

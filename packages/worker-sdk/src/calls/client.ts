@@ -49,7 +49,7 @@ export class RpcClient {
 
   call(procedure: Procedure, input: unknown, options: CallOptions): Promise<unknown> {
     checkOptions("call", options, RULES);
-    const call = async (): Promise<unknown> => this.read(procedure, await this.request(procedure.name, input, options));
+    const call = async (): Promise<unknown> => this.read(procedure, await this.request(procedure, input, options));
     return isTracing() ? traceCall(procedure.name, call) : call();
   }
 
@@ -70,7 +70,7 @@ export class RpcClient {
     }
   }
 
-  private request(name: string, input: unknown, options: CallOptions): Promise<Content> {
+  private request({ name, options: contract }: Procedure, input: unknown, options: CallOptions): Promise<Content> {
     const { timeoutMs = DEFAULT_TIMEOUT_MS, signal, ...properties } = options;
     signal?.throwIfAborted();
     const correlationId = (++this.lastId).toString(36);
@@ -102,7 +102,7 @@ export class RpcClient {
       const send = async (address: string): Promise<void> => {
         if (!this.calls.has(correlationId)) return;
         const request = carry(input, { ...properties, correlationId, replyTo: address, ttlMs: timeoutMs });
-        await this.sender.publish("", name, ...request);
+        await this.sender.publish("", name, ...request, contract.input);
         if (!this.calls.has(correlationId)) return;
         detector = this.detectorOf(name, address);
         detector.add(correlationId, unserved);

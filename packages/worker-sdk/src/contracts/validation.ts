@@ -3,7 +3,7 @@ import type { ReceivedMessage } from "../messages/received.js";
 import type { QueueRef } from "./queue.js";
 import type { Schema } from "./schema.js";
 
-/** Validates the message's body. Throws or rejects with an `InvalidBody`. */
+/** Validates the message's body. Throws or rejects, with an `InvalidBody` unless the key is unknown. */
 export type Validator = (message: ReceivedMessage) => Promise<void> | undefined;
 
 interface Source {
@@ -37,7 +37,8 @@ export function validatorFor(queue: QueueRef): Validator | undefined {
     const found = source?.common ?? source?.byKey.get(routingKey);
     if (found) return message.validate(found);
     if (hasUntyped) return undefined;
-    throw message.invalid(`queue '${queue.name}' has no schema for key '${routingKey}' of exchange '${exchange}'`);
+    // Not the message's fault: in a rolling deploy, a newer worker knows the key. So it is retried like any failure.
+    throw new Error(`queue '${queue.name}' has no schema for key '${routingKey}' of exchange '${exchange}'`);
   };
 }
 
