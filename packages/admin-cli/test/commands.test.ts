@@ -258,6 +258,27 @@ describe("mqctl", () => {
     expect(await ok("doctor")).toMatch(/^ok +persistence.*\nok +eviction.*\nok +memory.*\nwarning +replicas/);
   });
 
+  test("set_durability replicated suits a Redis that hides its settings, once it has a replica", async () => {
+    const redis = await startRedis({ config: { "rename-command": 'CONFIG ""', maxmemory: "64mb" } });
+    onTestFinished(() => redis.stop());
+    const { run, ok } = mqctlFor(() => redis.url);
+    expect((await run(["doctor"])).out).toContain("set_durability replicated");
+    expect(await run(["set_durability", "replicated"])).toMatchObject({
+      code: 78,
+      err: expect.stringContaining("Add a"),
+    });
+
+    const replica = await startRedis({ config: { replicaof: `127.0.0.1 ${redis.nodes[0].port}` } });
+    onTestFinished(() => replica.stop());
+    await eventually(() => ok("set_durability", "replicated"));
+    await ok("add_vhost", "v");
+    expect(await ok("status")).toContain("Durability: replicated, at least 1 replicas");
+    expect(await ok("doctor")).not.toMatch(/warning|problem/);
+    expect((await run(["set_durability", "--min-replicas", "0"])).code).toBe(64);
+    await ok("set_durability", "relaxed");
+    expect(await ok("status")).toContain("Durability: relaxed\n");
+  });
+
   test("says what to do without Redis, and never prints a password", async () => {
     const url = `redis://:hunter2@127.0.0.1:${await freePort()}`;
     const { run } = mqctlFor(() => url);

@@ -37,7 +37,7 @@ export function storeLayout(system: Catalog, layout: Layout): Promise<void> {
 
 export function readDurability(system: Catalog): Durability {
   const stored = system.get<Durability>(SETTINGS, "durability");
-  return { strict: stored?.strict ?? true, minReplicas: stored?.minReplicas };
+  return { strict: true, minReplicas: undefined, ...stored };
 }
 
 export function storeDurability(system: Catalog, durability: Durability): Promise<void> {

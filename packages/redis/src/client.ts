@@ -2,10 +2,11 @@ import { type Logger, silentLogger, WarrenError } from "@warrenmq/base";
 import { type Alarm, Alarms } from "./alarms.js";
 import { Backoff } from "./backoff.js";
 import { type ChannelListener, Channels, type Listening } from "./channels.js";
+import { type DeploymentKind, type Durability, waitsForReplicas } from "./durability.js";
 import type { Link } from "./link.js";
 import { type Location, locate } from "./locate.js";
 import type { Access } from "./node-connection.js";
-import type { Durability, Primary } from "./primary.js";
+import type { Primary } from "./primary.js";
 import { describeNode, type NodeReport } from "./report.js";
 import { Retrier, type RunOptions } from "./retrier.js";
 import { SlotMap } from "./slot-map.js";
@@ -31,7 +32,7 @@ export interface RedisClientOptions {
 
 /** One Redis, a Sentinel group or a Cluster, behind one interface that rides out restarts, failovers and slot moves. */
 export class RedisClient {
-  readonly kind: "single" | "sentinel" | "cluster";
+  readonly kind: DeploymentKind;
   durability: Durability = { strict: true, minReplicas: undefined };
   private readonly raised: Alarms;
   private readonly backoff = new Backoff();
@@ -45,7 +46,7 @@ export class RedisClient {
     /** As given, so it may hold a password. */
     readonly url: string,
     access: Access,
-    { kind, view, discovery, link }: Location,
+    { kind, view, discovery, connection }: Location,
     { logger = silentLogger, idleCheckMs = IDLE_CHECK_MS }: RedisClientOptions,
   ) {
     this.kind = kind;
@@ -55,7 +56,10 @@ export class RedisClient {
         kind,
         access,
         alarms: this.raised,
+        logger,
         idleCheckMs,
+        replicasLiveToSentinel: () => this.slotMap.liveReplicas,
+        spareKeyOn: (primary) => this.slotMap.spareKeyOn(primary),
         durability: () => this.durability,
         refreshSlotMap: () => this.slotMap.refresh(),
         onMessage: (channel, message) => this.channels.deliver(channel, message),
@@ -64,10 +68,10 @@ export class RedisClient {
       discovery,
       () => this.channels.follow(),
     );
-    this.retrier = new Retrier(this.slotMap, this.backoff);
+    this.retrier = new Retrier(this.slotMap, this.backoff, () => this.durability);
     this.channels = new Channels(this.slotMap, this.backoff, logger);
     this.slotMap.adopt(view);
-    if (link) this.slotMap.primaries[0]?.plain.adopt(link.connection, link);
+    if (connection) this.slotMap.primaries[0]?.plain.adopt(connection);
     this.watchdog = setInterval(() => {
       this.slotMap.tick();
       this.retrier.tick();
@@ -115,7 +119,7 @@ export class RedisClient {
 
   /** Throws "unsafe_redis" if a primary could lose confirmed messages. */
   async checkDurability(): Promise<void> {
-    if (!this.durability.strict) return;
+    if (!waitsForReplicas(this.durability)) return;
     await Promise.all(
       this.slotMap.primaries.map(async (primary) => {
         try {

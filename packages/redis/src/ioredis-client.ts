@@ -3,8 +3,9 @@ import { once } from "node:events";
 import type { Socket } from "node:net";
 import { WarrenError } from "@warrenmq/base";
 import { AbstractConnector, Cluster, Redis, type RedisOptions } from "ioredis";
+import { replicaTimeoutsOf } from "./awaited-replicas.js";
 import type { RedisClient } from "./client.js";
-import { maxLagMs, replicasOf } from "./replicas.js";
+import { replicasOf } from "./replicas.js";
 import { parseInfo } from "./replies.js";
 import { slotOf } from "./slots.js";
 import { openSocket } from "./socket.js";
@@ -135,7 +136,7 @@ function nodeOf(client: Redis | Cluster, key: string): Redis {
 }
 
 async function awaitReplicas(node: Redis, isCluster: boolean, floor: number): Promise<void> {
-  const replicas = replicasOf(parseInfo(await node.info("replication")), maxLagMs(isCluster, undefined));
+  const replicas = replicasOf(parseInfo(await node.info("replication")), replicaTimeoutsOf({}, isCluster).maxLagMs);
   const needed = Math.max(replicas.filter(({ inSync }) => inSync).length, floor);
   if (needed > 0 && (await node.wait(needed, REPLICA_TIMEOUT_MS)) < needed) {
     throw new Error(`Redis has not copied a write to ${needed} replica(s): check its replicas`);

@@ -3,6 +3,7 @@ import type { NodeConnection } from "./node-connection.js";
 import { type Fields, parseInfo, replyCode } from "./replies.js";
 import { type Argument, Request } from "./request.js";
 import type { Script } from "./script.js";
+import { whyUnsupported } from "./unsupported.js";
 
 /** One connection to a primary. Bulk strings come back as Buffers, and maps as flat lists. */
 export interface Link {
@@ -17,14 +18,13 @@ export interface Link {
   command(name: string, args: readonly Argument[]): Promise<unknown>;
 }
 
-/** Reads who is at the other end, and refuses a server that is too old. */
+/** Reads who is at the other end, and refuses a server that Warren cannot use. */
 export async function identify(connection: NodeConnection): Promise<Fields> {
   // Before 7.0, INFO takes one section only.
   const replies = await Promise.all(["server", "replication"].map((section) => connection.call("INFO", [section])));
   const info = parseInfo(replies.join(""));
-  if (!(Number.parseInt(info.redis_version ?? "", 10) >= 7)) {
-    throw connection.drop(`is version ${info.redis_version}, and Warren needs 7.0 or newer`, true);
-  }
+  const objection = whyUnsupported(info, connection.address);
+  if (objection) throw connection.drop(objection, true);
   return info;
 }
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { WarrenError } from "@warrenmq/base";
 import { Discovery } from "./discovery.js";
-import { identify, PrimaryLink } from "./link.js";
+import type { DeploymentKind } from "./durability.js";
+import { identify } from "./link.js";
 import { type Access, NodeConnection } from "./node-connection.js";
-import type { PrimaryContext } from "./primary.js";
 import { type Fields, isPassing, LinkError } from "./replies.js";
 import type { Endpoint } from "./url.js";
 import { askClusterNode, askSentinel, type View, viewOfOne } from "./views.js";
@@ -12,11 +12,11 @@ const RETRY_MS = 100;
 const GREETED = "has been greeted";
 
 export interface Location {
-  readonly kind: PrimaryContext["kind"];
+  readonly kind: DeploymentKind;
   readonly view: View;
   readonly discovery: Discovery | undefined;
   /** The connection that was greeted, where that is known to be the one primary's. */
-  readonly link?: PrimaryLink;
+  readonly connection?: NodeConnection;
 }
 
 interface Greeting {
@@ -55,7 +55,7 @@ export async function locate(access: Access, timeoutMs: number): Promise<Locatio
     const { endpoint, connection, info } = await greet(seeds, access, remainingMs());
     const mode = info.redis_mode ?? info.server_mode;
     if (mode !== "cluster" && info.role === "master" && seeds.length === 1) {
-      return { kind: "single", view: viewOfOne(endpoint), discovery, link: new PrimaryLink(connection, info) };
+      return { kind: "single", view: viewOfOne(endpoint), discovery, connection };
     }
     connection.drop(GREETED);
     const { address } = connection;

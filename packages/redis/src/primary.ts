@@ -1,38 +1,38 @@
+import type { Logger, WarrenError } from "@warrenmq/base";
 import type { Alarm, Alarms } from "./alarms.js";
 import { readDiskAlarm } from "./disk.js";
+import { type DeploymentKind, type Durability, levelOf, waitsForReplicas } from "./durability.js";
 import { PrimaryLink } from "./link.js";
 import { allowanceBytes, describeFullMemory, isAboveWatermark, memoryOf } from "./memory.js";
 import type { Access, NodeConnection } from "./node-connection.js";
 import { Reading } from "./reading.js";
 import { Reconnector } from "./reconnector.js";
-import { describeMissingReplicas, InSyncReplicas, maxLagMs, replicasOf } from "./replicas.js";
+import { Replication } from "./replication.js";
 import { parseInfo } from "./replies.js";
-import { type NodeSettings, readSettings, unsafeRedis } from "./settings.js";
+import { type NodeSettings, readSettings, refusedWait, risksAt, unsafeSettings } from "./settings.js";
 import { Subscriber } from "./subscriber.js";
 import { ticksIn } from "./ticks.js";
+import { cureTornLog } from "./torn-log.js";
 import { addressOf, type Endpoint } from "./url.js";
 
 const INFO_MAX_AGE_MS = 250;
 const SETTINGS_MAX_AGE_MS = 4000;
-const WAIT_ROUND_MS = 100;
 const UNREACHABLE_TICKS = ticksIn(1000);
-
-export interface Durability {
-  /** Refuse a Redis that could lose confirmed messages. */
-  strict: boolean;
-  /** The fewest replicas that must hold a write. Undefined means 1 under Sentinel, and otherwise 0. */
-  minReplicas: number | undefined;
-}
 
 /** What a primary needs to know of the client it belongs to. */
 export interface PrimaryContext {
-  readonly kind: "single" | "sentinel" | "cluster";
+  readonly kind: DeploymentKind;
   readonly access: Access;
   readonly alarms: Alarms;
+  readonly logger: Logger;
   readonly idleCheckMs: number;
   durability(): Durability;
   /** Asks whether the primaries are still the same. */
   refreshSlotMap(): void;
+  /** How many replicas the Sentinels see following the primary. 0 in other deployments. */
+  replicasLiveToSentinel(): number;
+  /** An unused key that `primary` serves. */
+  spareKeyOn(primary: Primary): string;
   onMessage(channel: Buffer, message: Buffer): void;
   onChannelsLost(subscriber: Subscriber): void;
 }
@@ -46,15 +46,14 @@ export class Primary {
   readonly subscriber: Reconnector<Subscriber>;
   readonly info = new Reading(INFO_MAX_AGE_MS, () => this.readInfo());
   readonly settings = new Reading(SETTINGS_MAX_AGE_MS, () => this.readSettings());
+  readonly replication: Replication;
   isFull = false;
   private readonly reconnectors: readonly (Reconnector<PrimaryLink> | Reconnector<Subscriber>)[];
-  private readonly inSync = new InSyncReplicas();
+  /** The Redis process whose log is known to be safe to append to. */
+  private curedRunId: string | undefined;
   private lastSettings: NodeSettings | undefined;
   private admittedBytes = 0;
   private allowanceBytes = 0;
-  /** The last call on the durable link that enough replicas have acknowledged. */
-  private replicatedUpTo = 0;
-  private waitRound: Promise<void> | undefined;
   private openFailure: Error | undefined;
   private hasLostLink = false;
   private troubledTicks = 0;
@@ -66,17 +65,23 @@ export class Primary {
     private readonly context: PrimaryContext,
   ) {
     this.address = addressOf(endpoint);
-    this.plain = new Reconnector(endpoint, context.access, PrimaryLink.open, () => {
-      this.hasLostLink = true;
-    });
+    this.replication = new Replication(this.address, context, this.info);
+    this.plain = new Reconnector(
+      endpoint,
+      context.access,
+      (connection) => this.openLink(connection),
+      () => {
+        this.hasLostLink = true;
+      },
+    );
     const openDurable = (connection: NodeConnection): Promise<PrimaryLink> => {
       // What was read on another connection may be from before a restart.
       this.settings.expire();
-      return PrimaryLink.open(connection);
+      return this.openLink(connection);
     };
     this.durable = new Reconnector(endpoint, context.access, openDurable, () => {
       this.hasLostLink = true;
-      this.replicatedUpTo = 0;
+      this.replication.reset();
       this.info.expire();
     });
     this.subscriber = new Reconnector(
@@ -103,8 +108,8 @@ export class Primary {
 
   /** Throws if the settings, as last read, could lose a confirmed message. */
   assertSafe(): void {
-    if (!this.context.durability().strict || !this.lastSettings?.unsafeReasons.length) return;
-    const error = unsafeRedis(this.address, this.lastSettings);
+    const error = this.objection();
+    if (!error) return;
     this.raise("durability", error.message);
     // So that the call after a repair succeeds.
     this.settings.expire();
@@ -121,18 +126,6 @@ export class Primary {
   markFull(): void {
     this.isFull = true;
     this.raise("memory", describeFullMemory(this.address));
-  }
-
-  /** Whether writes must be followed by `replicate`. */
-  get waitsForReplicas(): boolean {
-    const { strict, minReplicas } = this.context.durability();
-    return strict || minReplicas !== undefined;
-  }
-
-  /** Resolves once the replicas hold what `link` has had answered, or `call` has given up. Nothing to await if none. */
-  replicate(link: PrimaryLink, call: { readonly isOver: boolean }): Promise<void> | undefined {
-    if (this.replicasNeeded === 0 && this.info.isFresh()) return undefined;
-    return this.waitForReplicas(link, link.lastAnswered, call);
   }
 
   tick(): void {
@@ -168,12 +161,27 @@ export class Primary {
     this.context.alarms.clear(this.address);
   }
 
-  private get replicaFloor(): number {
-    return this.context.durability().minReplicas ?? (this.context.kind === "sentinel" ? 1 : 0);
+  private async openLink(connection: NodeConnection): Promise<PrimaryLink> {
+    const link = await PrimaryLink.open(connection);
+    await this.cureLog(link);
+    return link;
   }
 
-  private get replicasNeeded(): number {
-    return Math.max(this.inSync.count, this.replicaFloor);
+  /** Where that cannot be done the link still opens, for reading, and the settings are found unsafe. */
+  private async cureLog(link: PrimaryLink): Promise<void> {
+    if (this.curedRunId === link.runId) return;
+    const tools = { logger: this.context.logger, spareKey: () => this.context.spareKeyOn(this) };
+    if (await cureTornLog(link, tools)) this.curedRunId = link.runId;
+  }
+
+  private objection(): WarrenError | undefined {
+    const settings = this.lastSettings;
+    const durability = this.context.durability();
+    if (!settings || !waitsForReplicas(durability)) return undefined;
+    const level = levelOf(durability);
+    if (risksAt(level, settings).length > 0) return unsafeSettings(this.address, level, settings);
+    const { waitRefusal } = settings;
+    return waitRefusal && this.replication.needed > 0 ? refusedWait(this.address, waitRefusal) : undefined;
   }
 
   /** Alarms must come and go even when nobody calls any more. */
@@ -183,44 +191,8 @@ export class Primary {
     if (++this.ticks % ticksIn(1000) !== 0) return;
     if (this.openFailure || this.hasLostLink) this.open(this.plain).catch(() => {});
     this.hasLostLink = false;
+    if (this.replication.isWatching) this.info.renewInBackground();
     if (alarms.has(this.address, "durability")) this.settings.renewInBackground();
-  }
-
-  private async waitForReplicas(link: PrimaryLink, upTo: number, call: { readonly isOver: boolean }): Promise<void> {
-    while (!call.isOver) {
-      if (link.connection.failure) throw link.connection.failure;
-      if (this.replicatedUpTo >= upTo) return;
-      this.waitRound ??= this.waitOnce(link).finally(() => {
-        this.waitRound = undefined;
-      });
-      await this.waitRound;
-    }
-  }
-
-  /** One short WAIT, shared by every call that was sent before it. */
-  private async waitOnce(link: PrimaryLink): Promise<void> {
-    // Replicas that went missing while the primary was frozen get one more round, in which it learns of its successor.
-    const neededBefore = this.replicasNeeded;
-    const upToBefore = link.lastSent;
-    if (!this.info.isFresh()) await this.info.renew();
-    const needed = Math.max(neededBefore, this.replicasNeeded);
-    const upTo = needed === 0 ? upToBefore : link.lastSent;
-    let acknowledged = 0;
-    try {
-      if (needed > 0) acknowledged = Number(await link.connection.call("WAIT", [needed, WAIT_ROUND_MS]));
-    } catch (error) {
-      throw link.connection.drop(`failed WAIT: ${(error as Error).message}`);
-    }
-    if (link.connection.failure) throw link.connection.failure;
-    if (acknowledged >= needed) {
-      this.replicatedUpTo = upTo;
-      return;
-    }
-    this.context.refreshSlotMap();
-    await this.info.renew();
-    if (this.inSync.count < this.replicaFloor) {
-      this.raise("replicas", describeMissingReplicas(this.address, this.inSync.count, this.replicaFloor));
-    }
   }
 
   private async readInfo(): Promise<void> {
@@ -246,19 +218,18 @@ export class Primary {
     if (lowDisk) this.raise("disk", lowDisk);
     else this.context.alarms.clear(this.address, "disk");
 
-    const lagLimitMs = maxLagMs(this.context.kind === "cluster", this.lastSettings);
-    this.inSync.update(replicasOf(info, lagLimitMs), lagLimitMs);
-    if (!this.waitsForReplicas || this.inSync.count >= this.replicaFloor) {
-      this.context.alarms.clear(this.address, "replicas");
-    }
+    await this.replication.update(link.connection, info, this.lastSettings?.values ?? {});
   }
 
   private async readSettings(): Promise<void> {
     const link = this.durable.current ?? (await this.open(this.plain));
-    this.lastSettings = await readSettings(link.connection);
-    if (!this.context.durability().strict || this.lastSettings.unsafeReasons.length === 0) {
-      this.context.alarms.clear(this.address, "durability");
-    }
+    const settings = await readSettings(link.connection);
+    // The login may have been given the means since the link opened.
+    if (settings.tornLogCure !== "none") await this.cureLog(link);
+    this.lastSettings = settings;
+    // A refused WAIT matters only if there are replicas to wait for.
+    if (settings.waitRefusal) await this.info.renew();
+    if (!this.objection()) this.context.alarms.clear(this.address, "durability");
   }
 
   private raise(type: Alarm["type"], message: string): void {

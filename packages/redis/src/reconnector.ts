@@ -1,5 +1,5 @@
 import { type Access, NodeConnection } from "./node-connection.js";
-import { LinkError } from "./replies.js";
+import { isPassing, LinkError } from "./replies.js";
 import { ticksIn } from "./ticks.js";
 import { addressOf, type Endpoint } from "./url.js";
 
@@ -43,12 +43,9 @@ export class Reconnector<T> {
     return this.opening;
   }
 
-  /** Starts out with a connection that is open and prepared already. */
-  adopt(connection: NodeConnection, prepared: T): void {
-    if (connection.failure) return;
-    this.watch(connection);
-    this.current = prepared;
-    this.opening = Promise.resolve(prepared);
+  /** Starts out with a connection that is open already. */
+  adopt(connection: NodeConnection): void {
+    if (!connection.failure) this.watch(connection);
   }
 
   tick(): "well" | "suspect" | "dropped" {
@@ -96,7 +93,7 @@ export class Reconnector<T> {
   }
 
   private async dial(): Promise<T> {
-    const connection = new NodeConnection(this.endpoint, this.access);
+    const connection = this.connection ?? new NodeConnection(this.endpoint, this.access);
     this.watch(connection);
     try {
       await connection.opened;
@@ -105,8 +102,7 @@ export class Reconnector<T> {
       this.current = prepared;
       return prepared;
     } catch (error) {
-      const { message } = error as Error;
-      throw connection.drop(`refused the connection: ${message}`, !/^(LOADING|BUSY) /.test(message));
+      throw connection.drop(`refused the connection: ${(error as Error).message}`, !isPassing(error));
     }
   }
 }

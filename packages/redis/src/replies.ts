@@ -54,3 +54,9 @@ const PASSING_REFUSALS = new Set([
 export function isPassing(error: unknown): error is Error {
   return error instanceof LinkError || PASSING_REFUSALS.has(replyCode(error) ?? "");
 }
+
+/** For `catch` on a command that Redis may forbid: gives what it answered. Any passing failure is thrown on. */
+export function refusalOf(error: unknown): string {
+  if (isPassing(error)) throw error;
+  return (error as Error).message.split(", with args", 1)[0] as string;
+}

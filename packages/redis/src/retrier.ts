@@ -1,5 +1,6 @@
 import { WarrenError } from "@warrenmq/base";
 import type { Backoff } from "./backoff.js";
+import { type Durability, waitsForReplicas } from "./durability.js";
 import type { Link } from "./link.js";
 import { describeFullMemory } from "./memory.js";
 import type { Primary } from "./primary.js";
@@ -38,6 +39,7 @@ export class Retrier {
   constructor(
     private readonly slotMap: SlotMap,
     private readonly backoff: Backoff,
+    private readonly durability: () => Durability,
   ) {}
 
   run<T>(key: string, options: RunOptions, attempt: (link: Link) => Promise<T>): Promise<T> {
@@ -82,11 +84,11 @@ export class Retrier {
         call.primary = primary;
         const reconnector = options.durable ? primary.durable : primary.plain;
         const link = reconnector.current ?? (await primary.open(reconnector));
-        const isReplicated = options.durable && primary.waitsForReplicas;
+        const isReplicated = options.durable && waitsForReplicas(this.durability());
         if (isReplicated) {
+          if (!primary.settings.isFresh()) await primary.settings.renew();
           // Asked now, the answer is there by the time the attempt returns.
           primary.info.isFresh();
-          if (!primary.settings.isFresh()) await primary.settings.renew();
           if (!options.unchecked) primary.assertSafe();
         }
         if (call.isOver) return;
@@ -95,7 +97,7 @@ export class Retrier {
         call.stage = "attempting";
         const result = await attempt(link);
         call.stage = "replicating";
-        const replicating = isReplicated ? primary.replicate(link, call) : undefined;
+        const replicating = isReplicated ? primary.replication.wait(link, call) : undefined;
         if (replicating !== undefined) await replicating;
         this.calls.delete(call);
         resolve(result);

@@ -13,6 +13,8 @@ const SENTINEL_POLL_TICKS = ticksIn(2000);
 
 /** Which primary serves which slot. One node and Sentinel are the case of one primary for all slots. */
 export class SlotMap {
+  /** See `View`. */
+  liveReplicas = 0;
   private byAddress = new Map<string, Primary>();
   private ranges: { first: number; last: number; primary: Primary }[] = [];
   private bySlot: (Primary | undefined)[] = [];
@@ -44,6 +46,15 @@ export class SlotMap {
     return primary;
   }
 
+  /** Picked at random, so that a slot which is being moved holds up one attempt only. */
+  spareKeyOn(primary: Primary): string {
+    while (this.byAddress.get(primary.address) === primary) {
+      const key = `warren:spare:${Math.floor(Math.random() * 1_000_000)}`;
+      if (this.primaryOf(key) === primary) return key;
+    }
+    throw new LinkError(`Redis at ${primary.address} is no longer a primary`);
+  }
+
   slotsOf(primary: Primary): [first: number, last: number][] {
     return this.ranges.filter((range) => range.primary === primary).map(({ first, last }) => [first, last]);
   }
@@ -72,6 +83,7 @@ export class SlotMap {
   }
 
   adopt(view: View): void {
+    this.liveReplicas = view.liveReplicas ?? 0;
     const layout = JSON.stringify(view.ranges);
     if (this.isClosed || layout === this.layout || view.ranges.length === 0) return;
     this.layout = layout;

@@ -1,5 +1,5 @@
 import type { NodeConnection } from "./node-connection.js";
-import { parseInfo, parsePairs } from "./replies.js";
+import { type Fields, parseInfo, parsePairs } from "./replies.js";
 import { SLOT_COUNT } from "./slots.js";
 import type { Endpoint } from "./url.js";
 
@@ -12,6 +12,8 @@ export interface View {
   readonly ranges: readonly { readonly first: number; readonly last: number; readonly primary: Endpoint }[];
   /** Others that can be asked. */
   readonly peers: readonly Endpoint[];
+  /** From a Sentinel: how many replicas it last saw following the primary. */
+  readonly liveReplicas?: number;
 }
 
 /** Asks one node, a Cluster member or a Sentinel, for its view. */
@@ -45,17 +47,25 @@ export function askSentinel(masterName: string): ViewQuery {
   return async (connection) => {
     const ask = (subcommand: string): Promise<unknown> => connection.call("SENTINEL", [subcommand, masterName]);
     // During a failover only GET-MASTER-ADDR-BY-NAME names the promoted replica.
-    const [master, address, others] = await Promise.all([
+    const [master, address, others, replicas] = await Promise.all([
       ask("MASTER"),
       ask("GET-MASTER-ADDR-BY-NAME"),
       ask("SENTINELS"),
+      // A login may be allowed only the other three.
+      ask("REPLICAS").catch(() => []),
     ]).catch((error: Error) => {
       if (!error.message.includes("No such master")) throw error;
       throw connection.drop(`is a Sentinel that monitors no master named "${masterName}"`, true);
     });
     const [host, port] = address as Buffer[];
+    const primary = { host: String(host), port: Number(String(port)) };
+    const isLive = (replica: Fields): boolean =>
+      replica["master-link-status"] === "ok" &&
+      !/down|disconnected/.test(replica.flags ?? "") &&
+      !(replica.ip === primary.host && Number(replica.port) === primary.port);
     return {
-      ...viewOfOne({ host: String(host), port: Number(String(port)) }),
+      ...viewOfOne(primary),
+      liveReplicas: (replicas as unknown[]).map(parsePairs).filter(isLive).length,
       epoch: Number(parsePairs(master)["config-epoch"]),
       peers: (others as unknown[]).map(parsePairs).map((peer) => ({ host: String(peer.ip), port: Number(peer.port) })),
     };

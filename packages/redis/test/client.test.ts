@@ -4,6 +4,7 @@ import { type Deployment, eventually, freePort, type RedisNode, startProxy, star
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { RedisClient } from "../dist/client.js";
 import { defineScript } from "../dist/script.js";
+import { whyUnsupported } from "../dist/unsupported.js";
 import { alarmTypes, connect, hear, temporary, write } from "./fixtures.js";
 
 let redis: Deployment;
@@ -50,6 +51,14 @@ describe("connecting", () => {
     expect(wrong).toMatchObject(failure("unavailable", "refused the login"));
     expect(wrong.message).not.toContain("hunter2");
     expect(await refusal(secured.url.split("?")[0])).toMatchObject(failure("unavailable", "self-signed"));
+  });
+
+  test("names the servers that Warren cannot use", () => {
+    const current = { redis_version: "7.4.0" };
+    expect(whyUnsupported({ ...current, dragonfly_version: "df-v1.40.1" }, "cache:6379")).toContain("Dragonfly");
+    expect(whyUnsupported(current, "a.serverless.use1.cache.amazonaws.com:6379")).toContain("ElastiCache Serverless");
+    expect(whyUnsupported({ redis_version: "6.2.0" }, "cache:6379")).toContain("needs 7.0");
+    expect(whyUnsupported(current, "clustercfg.a.b.use1.cache.amazonaws.com:6379")).toBeUndefined();
   });
 
   test("keeps to the database in the URL", async () => {
@@ -201,6 +210,12 @@ describe("memory", () => {
     await node.command("DEL", "full");
     await eventually(() => expect(seen).toEqual([["memory"], []]));
     expect(await client.hasRoom("full", 1)).toBe(true);
+  });
+
+  test("has a watermark without maxmemory, from the machine's memory", async () => {
+    const [{ maxMemoryBytes, watermarkBytes }] = await (await connect(redis.url)).describeNodes();
+    expect(maxMemoryBytes).toBe(0);
+    expect(watermarkBytes / Number((await node.info("memory")).total_system_memory)).toBeCloseTo(0.6);
   });
 
   test("reports a transaction that is refused only at its end as blocked", async () => {

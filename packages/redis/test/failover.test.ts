@@ -54,7 +54,8 @@ async function expectFailover(redis, key, fault, mend = async () => {}) {
 describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, () => {
   let cluster: Cluster;
   beforeAll(async () => {
-    cluster = await startCluster({ replicas: 1, ...secured, config: { "cluster-node-timeout": 1000 } });
+    const config = { "cluster-node-timeout": 1000 };
+    cluster = await startCluster({ replicas: 1, ...secured, config });
   });
   afterAll(() => cluster.stop());
 
@@ -65,8 +66,8 @@ describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, ()
       expect(slotOf(key)).toBe(await cluster.slotOf(key));
       expect((await write(client, key, "field")).address).toBe((await cluster.primaryOf(key)).address);
     }
-    const nodes = await client.describeNodes();
-    expect(nodes.map((node) => node.replicas.map((replica) => replica.inSync))).toEqual([[true], [true], [true]]);
+    const inSync = async () => (await client.describeNodes()).map((node) => node.replicas.map((each) => each.inSync));
+    await eventually(async () => expect(await inSync()).toEqual([[true], [true], [true]]));
   });
 
   test("calls wait out a slot move, and only that slot's listener is disturbed", async () => {
@@ -88,16 +89,20 @@ describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, ()
     expect(bystander.events).toEqual(["listening"]);
   });
 
-  test("a frozen replica holds a confirm back only until it counts as out of sync", async () => {
+  test("a frozen replica holds a confirm back only until it is out of sync and too stale to promote", async () => {
     const client = await connect(cluster.url);
     const { address } = await write(client, "b", "before");
     const report = async () => (await client.describeNodes()).find((node) => node.address === address).replicas[0];
     const replicaAddress = (await report()).address;
     const replica = cluster.nodes.find((node) => node.address === replicaAddress);
+    const primary = await cluster.primaryOf("b");
+    await primary.command("CONFIG", "SET", "repl-timeout", 2, "cluster-replica-validity-factor", 1);
+    await client.checkDurability();
     replica.pause();
     await expect(write(client, "b", "held", { timeoutMs: 300 })).rejects.toThrow("replicas");
     await write(client, "b", "alone");
-    expect((await report()).inSync).toBe(false);
+    expect((await report())?.inSync).not.toBe(true);
+    await primary.command("CONFIG", "SET", "repl-timeout", 60, "cluster-replica-validity-factor", 10);
     replica.resume();
     await cluster.settled();
   });
@@ -124,6 +129,15 @@ describe("Sentinel", { timeout: 60_000 }, () => {
   test("confirms nothing on a primary that was replaced while it still runs", async () => {
     const redis = await temporary(startSentinel());
     await expectFailover(redis, "replaced", () => redis.sentinels[0].command("SENTINEL", "FAILOVER", redis.masterName));
+  });
+
+  test("nor does a process that first writes once the promoted replica has left", async () => {
+    const redis = await temporary(startSentinel());
+    const [primary, promoted] = redis.nodes;
+    const client = await connect(redis.url);
+    await promoted.command("REPLICAOF", "NO", "ONE");
+    await eventually(async () => (await primary.info("replication")).connected_slaves === "1");
+    await expect(write(client, "key", "held", { timeoutMs: 400 })).rejects.toThrow("replicas");
   });
 
   test("holds confirms and raises an alarm while there is no replica", async () => {

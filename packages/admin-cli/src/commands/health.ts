@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { examine, type Finding, findOutages, type ProcessRow, type Status } from "@warrenmq/admin";
+import { examine, type Finding, findOutages, type ProcessRow } from "@warrenmq/admin";
 import { hasCode, VERSION } from "@warrenmq/base";
 import { Schedules } from "@warrenmq/bullmq";
 import type { NodeReport } from "@warrenmq/redis";
-import { type Command, type Context, command, option } from "../command.js";
+import { type Command, type Context, command } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
-import { integer } from "../input.js";
 import { mebibytes } from "../output/text.js";
+import { describeDurability, setDurability } from "./durability.js";
 
 const STARTUP_POLL_MS = 100;
 const DEPLOYMENTS = { single: "one node", sentinel: "Sentinel", cluster: "Cluster" } as const;
@@ -17,17 +17,13 @@ function section(title: string, lines: readonly string[]): string[] {
 
 function describeNode(node: NodeReport, isCluster: boolean): string[] {
   if (node.error !== undefined) return [`${node.address}: down (${node.error})`];
-  const limit = node.maxMemoryBytes > 0 ? `of ${mebibytes(node.maxMemoryBytes)}` : "and no limit";
+  const limit = node.maxMemoryBytes > 0 ? `of ${mebibytes(node.maxMemoryBytes)}` : "and no maxmemory";
   const slots = isCluster ? `, slots ${node.slots.map((range) => range.join("-")).join(" ")}` : "";
   return [
     `${node.address}: ${node.server} ${node.version}, up ${node.uptimeSeconds} s, ` +
       `${mebibytes(node.usedMemoryBytes)} used ${limit}${slots}`,
     ...node.replicas.map((replica) => `  replica ${replica.address}: ${replica.inSync ? "in sync" : "not in sync"}`),
   ];
-}
-
-function describeDurability({ strict, minReplicas }: Status["durability"]): string {
-  return `${strict ? "strict" : "relaxed"}${minReplicas === undefined ? "" : `, at least ${minReplicas} replicas`}`;
 }
 
 async function requireNoOutage({ url }: Context): Promise<void> {
@@ -103,30 +99,7 @@ export const healthCommands: readonly Command[] = [
       if (problems.length > 0) throw new Failure(EXIT.config, `Problems found: ${problems.length}`);
     },
   }),
-  command<{ minReplicas?: number | "default" }>({
-    usage: "set_durability [mode]",
-    summary: "Choose strict or relaxed durability, or how many replicas must hold a write",
-    details:
-      "strict, the default, refuses a Redis that could lose confirmed messages. relaxed accepts it.\n" +
-      "What you leave out stays as it is.",
-    options: [
-      option("--min-replicas <n>", 'the fewest replicas, or "default": 1 under Sentinel, else 0', (text) =>
-        text === "default" ? text : integer(0)(text),
-      ),
-    ],
-    async run({ print, broker, options: { minReplicas } }, mode?: string) {
-      if (mode === undefined ? minReplicas === undefined : mode !== "strict" && mode !== "relaxed") {
-        throw new Failure(EXIT.usage, "Give strict or relaxed, or --min-replicas.");
-      }
-      const current = (await broker()).redis.durability;
-      const durability = {
-        strict: mode === undefined ? current.strict : mode === "strict",
-        minReplicas: minReplicas === "default" ? undefined : (minReplicas ?? current.minReplicas),
-      };
-      print.banner(`Setting durability to ${describeDurability(durability)} ...`);
-      await (await broker()).setDurability(durability);
-    },
-  }),
+  setDurability,
   command({
     usage: "ping",
     summary: "Succeed if every Redis primary answers",

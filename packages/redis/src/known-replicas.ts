@@ -1,0 +1,41 @@
+import type { NodeConnection } from "./node-connection.js";
+import { parseInfo } from "./replies.js";
+
+/** A primary's replicas as the Cluster or the Sentinels know them, whether or not they are connected to it. */
+export interface KnownReplicas {
+  /** How many are not thought to be down. */
+  readonly live: number;
+  /** How many, live or not, a Cluster may promote by itself. */
+  readonly candidates: number;
+  /** When the primary last heard from any candidate, by `performance.now`. */
+  readonly heardAt: number;
+}
+
+export const NO_KNOWN_REPLICAS: KnownReplicas = { live: 0, candidates: 0, heardAt: 0 };
+
+export async function readClusterReplicas(connection: NodeConnection): Promise<KnownReplicas> {
+  const [table, server] = await Promise.all([
+    connection.call("CLUSTER", ["NODES"]),
+    connection.call("INFO", ["server"]).then(parseInfo),
+  ]);
+  const nodes = String(table)
+    .trim()
+    .split("\n")
+    .map((row) => {
+      const [id, , flags = "", primaryId, , pongAt] = row.split(" ");
+      return { id, flags: flags.split(","), primaryId, pongAt: Number(pongAt) };
+    });
+  const myId = nodes.find(({ flags }) => flags.includes("myself"))?.id;
+  const replicas = nodes.filter(({ primaryId }) => primaryId === myId);
+  const candidates = replicas.filter(({ flags }) => !flags.includes("nofailover"));
+  // A primary that has restarted may have heard from them just before.
+  const silentMs = Math.min(
+    Number(server.uptime_in_seconds) * 1000,
+    ...candidates.map(({ pongAt }) => Number(server.server_time_usec) / 1000 - pongAt),
+  );
+  return {
+    live: replicas.filter(({ flags }) => !flags.includes("fail") && !flags.includes("fail?")).length,
+    candidates: candidates.length,
+    heardAt: performance.now() - silentMs,
+  };
+}
