@@ -31,6 +31,7 @@ export class Admin {
   readonly permissions: Permissions;
   readonly vhosts: VhostSettings;
   readonly policies: PolicySettings;
+  readonly operatorPolicies: PolicySettings;
   readonly topology: Topology;
   readonly clients: Clients;
   /** With a vhost, these cover its policies and topology alone. */
@@ -44,7 +45,8 @@ export class Admin {
     this.users = new Users(broker.system);
     this.permissions = new Permissions(broker.system);
     this.vhosts = new VhostSettings(broker);
-    this.policies = new PolicySettings(broker);
+    this.policies = new PolicySettings(broker, "policies");
+    this.operatorPolicies = new PolicySettings(broker, "operatorPolicies");
     this.topology = new Topology(broker);
     this.clients = new Clients(broker);
   }

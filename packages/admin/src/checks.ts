@@ -4,6 +4,7 @@ import type { PermissionRow, PolicyRow, TopicPermissionRow, UserLimits, VhostLim
 import { expandTopicPattern } from "./topic-pattern.js";
 
 const MAX_NAME_BYTES = 255;
+const MAX_TAGS = 100;
 
 export function invalid(message: string): WarrenError {
   return new WarrenError("invalid_argument", message);
@@ -22,7 +23,8 @@ export function checkPermission({ configure, write, read }: PermissionRow): void
   for (const source of [configure, write, read]) checkPattern(source);
 }
 
-export function checkTopicPermission({ user, vhost, write, read }: TopicPermissionRow): void {
+export function checkTopicPermission({ user, vhost, exchange, write, read }: TopicPermissionRow): void {
+  checkLength("the exchange name", exchange);
   for (const source of [write, read]) checkPattern(expandTopicPattern(source, user, vhost));
 }
 
@@ -68,6 +70,12 @@ export function withoutLimit<Limits extends object>(limits: Limits, name: string
 
 /** Tags may come one by one or with commas between them. */
 export function splitTags(tags: readonly string[]): string[] {
-  const split = tags.flatMap((text) => text.split(",").map((tag) => tag.trim()));
-  return [...new Set(split)].filter(Boolean);
+  const split = tags
+    .join()
+    .split(",")
+    .map((tag) => tag.trim());
+  const distinct = [...new Set(split)].filter(Boolean);
+  if (distinct.length > MAX_TAGS) throw invalid(`there may be ${MAX_TAGS} tags at most`);
+  for (const tag of distinct) checkLength("a tag", tag);
+  return distinct;
 }

@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import { randomToken, WarrenError } from "@warrenmq/base";
+import { forEachInTurns, mapInTurns, randomToken, WarrenError } from "@warrenmq/base";
 import { type Broker, VHOSTS, type VhostRecord } from "@warrenmq/core";
 import { ceiling } from "./checks.js";
 import { sortedBy, USERS, type UserRecord } from "./records.js";
@@ -30,13 +30,12 @@ export function nodeName({ host, pid }: { host: string; pid: number }): string {
   return `warren-${pid}@${host}`;
 }
 
-function select<Row extends ConnectionRow | ChannelRow>(rows: Iterable<Row>, filter: ConnectionFilter): Row[] {
-  return [...rows].filter(
-    (row) =>
-      (filter.vhost ?? row.vhost) === row.vhost &&
-      (filter.user ?? row.user) === row.user &&
-      ((filter.name ?? row.name) === row.name || ("connection" in row && filter.name === row.connection)),
-  );
+function select<Row extends ConnectionRow | ChannelRow>(rows: Iterable<Row>, filter: ConnectionFilter): Promise<Row[]> {
+  const matches = (row: Row): boolean =>
+    (filter.vhost ?? row.vhost) === row.vhost &&
+    (filter.user ?? row.user) === row.user &&
+    ((filter.name ?? row.name) === row.name || ("connection" in row && filter.name === row.connection));
+  return mapInTurns(rows, (row) => (matches(row) ? row : undefined));
 }
 
 class Reporter {
@@ -45,34 +44,37 @@ class Reporter {
 
   constructor(private readonly provider: ClientProvider) {}
 
-  answer(question: Question): unknown {
+  async answer(question: Question): Promise<unknown> {
     switch (question.ask) {
       case "node":
         return this.#node;
       case "count": {
         const guarded = [...this.provider.connections()].filter((row) => row.protocol !== "Warren SDK");
-        return [{ vhost: question.vhost }, { user: question.user }].map((filter) => select(guarded, filter).length);
+        return (["vhost", "user"] as const).map(
+          (field) => guarded.filter((row) => row[field] === question[field]).length,
+        );
       }
       case "close": {
-        const rows = select(this.provider.connections(), question.filter);
+        const rows = await select(this.provider.connections(), question.filter);
         // Closing an SDK client closes the link that the answer must take, so the answer goes first.
-        setImmediate(() => {
-          for (const { name } of rows) this.provider.close(name, question.reason);
-        });
+        setImmediate(() => void forEachInTurns(rows, ({ name }) => this.provider.close(name, question.reason)));
         return rows.length;
       }
       default: {
         const after = question.after?.[this.#id];
         if (question.after && after === undefined) return { rows: [] };
-        return this.#page(select<ConnectionRow | ChannelRow>(this.provider[question.ask](), question.filter), after);
+        return this.#page(
+          await select<ConnectionRow | ChannelRow>(this.provider[question.ask](), question.filter),
+          after,
+        );
       }
     }
   }
 
-  #page<Row extends { name: string }>(all: Row[], after = ""): Page<Row> {
+  async #page<Row extends { name: string }>(all: Row[], after = ""): Promise<Page<Row>> {
     const rows: Row[] = [];
     let size = 0;
-    for (const row of sortedBy(all, "name")) {
+    for (const row of await sortedBy(all, "name")) {
       if (row.name <= after) continue;
       rows.push({ ...row, node: this.#node });
       size += JSON.stringify(row).length;

@@ -31,11 +31,10 @@ function topicsOf(draft: Draft, user: string, vhost: string): TopicPermissionRow
   return draft.get<TopicPermissionRow[]>(TOPIC_PERMISSIONS, grantKey(user, vhost)) ?? [];
 }
 
-/** Says whether the permission is new. */
+/** Expects a row that passed its check. Says whether the permission is new. */
 export function putPermission(draft: Draft, row: PermissionRow): boolean {
   const { user, vhost, configure, write, read } = row;
   requireBoth(draft, row);
-  checkPermission(row);
   const isNew = !draft.get(PERMISSIONS, grantKey(user, vhost));
   draft.set(PERMISSIONS, grantKey(user, vhost), { user, vhost, configure, write, read });
   return isNew;
@@ -44,7 +43,6 @@ export function putPermission(draft: Draft, row: PermissionRow): boolean {
 export function putTopicPermission(draft: Draft, row: TopicPermissionRow): boolean {
   const { user, vhost, exchange, write, read } = row;
   const current = topicsOf(draft, user, vhost);
-  checkTopicPermission(row);
   const others = current.filter((other) => other.exchange !== exchange);
   draft.set(TOPIC_PERMISSIONS, grantKey(user, vhost), [...others, { user, vhost, exchange, write, read }]);
   return others.length === current.length;
@@ -65,11 +63,16 @@ export class Permissions {
 
   async list(filter: GrantFilter = {}): Promise<PermissionRow[]> {
     const rows = await this.#read<PermissionRow>(PERMISSIONS, filter);
-    return sortedBy(rows, "vhost", "user").filter((row) => matches(row, filter));
+    return sortedBy(
+      rows.filter((row) => matches(row, filter)),
+      "vhost",
+      "user",
+    );
   }
 
   /** Says whether the permission is new. */
-  set(row: PermissionRow): Promise<boolean> {
+  async set(row: PermissionRow): Promise<boolean> {
+    checkPermission(row);
     return this.system.update((draft) => putPermission(draft, row));
   }
 
@@ -86,10 +89,16 @@ export class Permissions {
 
   async listTopics(filter: GrantFilter = {}): Promise<TopicPermissionRow[]> {
     const rows = (await this.#read<TopicPermissionRow[]>(TOPIC_PERMISSIONS, filter)).flat();
-    return sortedBy(rows, "vhost", "user", "exchange").filter((row) => matches(row, filter));
+    return sortedBy(
+      rows.filter((row) => matches(row, filter)),
+      "vhost",
+      "user",
+      "exchange",
+    );
   }
 
-  setTopic(row: TopicPermissionRow): Promise<boolean> {
+  async setTopic(row: TopicPermissionRow): Promise<boolean> {
+    checkTopicPermission(row);
     return this.system.update((draft) => putTopicPermission(draft, row));
   }
 

@@ -1,34 +1,41 @@
 import { WarrenError } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
 import { policyOf } from "./checks.js";
-import { sortedBy } from "./records.js";
 import type { PolicyRow } from "./rows.js";
-import { openVhosts } from "./vhosts.js";
+import { listInVhosts } from "./vhosts.js";
+
+const NOUNS = { policies: "policy", operatorPolicies: "operator policy" } as const;
 
 export class PolicySettings {
-  constructor(private readonly broker: Broker) {}
+  constructor(
+    private readonly broker: Broker,
+    private readonly kind: keyof typeof NOUNS,
+  ) {}
 
-  async list(vhostName?: string): Promise<PolicyRow[]> {
-    return (await openVhosts(this.broker, vhostName)).flatMap(({ name: vhost, definitions }) =>
-      sortedBy(definitions.policies.values(), "name").map(({ name, pattern, applyTo, definition, priority }) => ({
+  list(vhostName?: string): Promise<PolicyRow[]> {
+    return listInVhosts(
+      this.broker,
+      vhostName,
+      (definitions) => definitions[this.kind],
+      ({ vhost }, { name, pattern, applyTo, definition, priority }) => ({
         vhost,
         name,
         pattern,
         "apply-to": applyTo,
         definition,
         priority,
-      })),
+      }),
     );
   }
 
   /** Resolves once the policy is in force on existing queues, and says whether it is new. */
   async set(row: PolicyRow): Promise<boolean> {
-    return (await this.broker.vhosts.open(row.vhost)).policies.set(policyOf(row));
+    return (await this.broker.vhosts.open(row.vhost))[this.kind].set(policyOf(row));
   }
 
   async clear(vhost: string, name: string): Promise<void> {
-    if (!(await (await this.broker.vhosts.open(vhost)).policies.clear(name))) {
-      throw new WarrenError("not_found", `no policy '${name}' in vhost '${vhost}'`);
+    if (!(await (await this.broker.vhosts.open(vhost))[this.kind].clear(name))) {
+      throw new WarrenError("not_found", `no ${NOUNS[this.kind]} '${name}' in vhost '${vhost}'`);
     }
   }
 }

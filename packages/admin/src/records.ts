@@ -1,5 +1,5 @@
 // How users and permissions are written in the system catalog.
-import { WarrenError } from "@warrenmq/base";
+import { sortInTurns, WarrenError } from "@warrenmq/base";
 import { VHOSTS } from "@warrenmq/core";
 import type { UserRow } from "./rows.js";
 
@@ -49,8 +49,8 @@ export function requireVhost<Record>(catalog: Lookup, name: string): Record {
 }
 
 /** By code unit, so that the order is the same in every locale. */
-export function sortedBy<Row>(rows: Iterable<Row>, ...keys: (keyof Row)[]): Row[] {
-  return [...rows].sort((a, b) => {
+export function sortedBy<Row>(rows: Iterable<Row>, ...keys: (keyof Row)[]): Promise<Row[]> {
+  return sortInTurns([...rows], (a, b) => {
     for (const key of keys) if (a[key] !== b[key]) return a[key] < b[key] ? -1 : 1;
     return 0;
   });

@@ -81,6 +81,7 @@ export interface QueueDefinitionRow {
   readonly owner_pid: string | null;
   readonly arguments: Arguments;
   readonly policy: string | null;
+  readonly operator_policy: string | null;
   readonly effective_policy_definition: Arguments;
   /** The options in force, from arguments and policy together, by policy key: `{"retry-max-attempts": 5}`. */
   readonly features: Arguments;
@@ -117,6 +118,8 @@ export interface ConsumerRow {
   readonly exclusive: boolean;
   readonly prefetch_count: number;
   readonly active: boolean;
+  /** In milliseconds. */
+  readonly consumer_timeout: number;
   readonly arguments: Arguments;
 }
 

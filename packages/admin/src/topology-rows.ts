@@ -4,6 +4,7 @@ import {
   type ConsumerState,
   type Definitions,
   type ExchangeDefinition,
+  effectivePolicy,
   optionsInForce,
   type QueueDefinition,
   type QueueStatistics,
@@ -44,7 +45,8 @@ export function implicitBindingRow(vhost: string, queue: string): BindingRow {
 }
 
 export function queueDefinitionRow(definitions: Definitions, queue: QueueDefinition): QueueDefinitionRow {
-  const [policy, type] = [definitions.policyOfQueue(queue), queueTypeOf(queue)];
+  const [policy, operatorPolicy] = [definitions.policyOfQueue(queue), definitions.operatorPolicyOfQueue(queue)];
+  const [effective, type] = [effectivePolicy(policy, operatorPolicy), queueTypeOf(queue)];
   return {
     vhost: definitions.vhost,
     name: queue.name,
@@ -56,8 +58,9 @@ export function queueDefinitionRow(definitions: Definitions, queue: QueueDefinit
     // RabbitMQ shows the type among the arguments whether or not it was given.
     arguments: { ...tableToJson(queue.arguments), "x-queue-type": type },
     policy: policy?.name ?? null,
-    effective_policy_definition: policy?.definition ?? {},
-    features: optionsInForce(queue, policy),
+    operator_policy: operatorPolicy?.name ?? null,
+    effective_policy_definition: effective?.definition ?? {},
+    features: optionsInForce(queue, effective),
   };
 }
 
@@ -96,11 +99,11 @@ interface ConsumerLabels {
   readonly arguments?: Arguments;
 }
 
-export function consumerRow(vhost: string, queue: string, consumer: ConsumerState): ConsumerRow {
+export function consumerRow(definitions: Definitions, queue: QueueDefinition, consumer: ConsumerState): ConsumerRow {
   const labels: ConsumerLabels = consumer.labels;
   return {
-    vhost,
-    queue_name: queue,
+    vhost: definitions.vhost,
+    queue_name: queue.name,
     consumer_tag: labels.consumerTag ?? "",
     channel_pid: labels.channel ?? consumer.session,
     ack_required: !labels.noAck,
@@ -108,5 +111,8 @@ export function consumerRow(vhost: string, queue: string, consumer: ConsumerStat
     prefetch_count: consumer.prefetch > LARGEST_SHOWN_PREFETCH ? 0 : consumer.prefetch,
     active: consumer.active,
     arguments: labels.arguments ?? {},
+    consumer_timeout: Number(
+      labels.arguments?.["x-consumer-timeout"] ?? definitions.settingsOf(queue).consumerTimeoutMs,
+    ),
   };
 }

@@ -1,11 +1,9 @@
-import { setImmediate } from "node:timers/promises";
-import { WarrenError } from "@warrenmq/base";
+import { forEachInTurns, mapInBatches, mapInTurns, WarrenError } from "@warrenmq/base";
 import {
   alternateOf,
   type Binding,
   type Broker,
   EncodedMessage,
-  type QueueStatistics,
   type Trace,
   traceRoute,
   type Vhost,
@@ -22,7 +20,9 @@ import {
   queueDefinitionRow,
   queueRow,
 } from "./topology-rows.js";
-import { openVhosts } from "./vhosts.js";
+import { listInVhosts, openVhosts } from "./vhosts.js";
+
+const QUEUES_AT_ONCE = 2500;
 
 type QueueInput = Pick<QueueDefinitionRow, "vhost" | "name" | "durable" | "auto_delete" | "arguments">;
 type ExchangeInput = QueueInput & Pick<ExchangeRow, "type" | "internal">;
@@ -47,18 +47,12 @@ function declarationOf(row: QueueInput) {
   };
 }
 
-function counted(rows: readonly QueueDefinitionRow[], statistics: (QueueStatistics | undefined)[]): QueueRow[] {
-  return rows.flatMap((row, index) => (statistics[index] ? queueRow(row, statistics[index]) : []));
-}
-
 /** Queues, exchanges, bindings and consumers as rows. A listing without a vhost covers all of them. */
 export class Topology {
   constructor(private readonly broker: Broker) {}
 
-  async exchanges(vhost?: string): Promise<ExchangeRow[]> {
-    return (await openVhosts(this.broker, vhost)).flatMap(({ definitions }) =>
-      sortedBy(definitions.exchanges.values(), "name").map((exchange) => exchangeRow(definitions, exchange)),
-    );
+  exchanges(vhost?: string): Promise<ExchangeRow[]> {
+    return listInVhosts(this.broker, vhost, ({ exchanges }) => exchanges, exchangeRow);
   }
 
   async exchange(vhost: string, name: string): Promise<ExchangeRow> {
@@ -69,42 +63,30 @@ export class Topology {
   }
 
   async bindings(vhost?: string): Promise<BindingRow[]> {
-    const rows = (await openVhosts(this.broker, vhost)).flatMap(({ name, definitions }) => [
-      ...Array.from(definitions.queues.keys(), (queue) => implicitBindingRow(name, queue)),
-      ...definitions.bindings().map((binding) => bindingRow(name, binding)),
-    ]);
+    const rows: BindingRow[] = [];
+    for (const { name, definitions } of await openVhosts(this.broker, vhost)) {
+      await forEachInTurns([...definitions.queues.keys()], (queue) => rows.push(implicitBindingRow(name, queue)));
+      await forEachInTurns(definitions.eachBinding(), (binding) => rows.push(bindingRow(name, binding)));
+    }
     return sortedBy(rows, "vhost", "source", "destination", "routing_key");
   }
 
-  async queueDefinitions(vhost?: string): Promise<QueueDefinitionRow[]> {
-    return (await openVhosts(this.broker, vhost)).flatMap(({ definitions }) =>
-      sortedBy(definitions.queues.values(), "name").map((queue) => queueDefinitionRow(definitions, queue)),
-    );
+  queueDefinitions(vhost?: string): Promise<QueueDefinitionRow[]> {
+    return listInVhosts(this.broker, vhost, ({ queues }) => queues, queueDefinitionRow);
   }
 
   /** Adds exact, current counts to rows from `queueDefinitions`. A queue that has gone meanwhile is left out. */
   async withCounts(rows: readonly QueueDefinitionRow[]): Promise<QueueRow[]> {
-    const statistics = await Promise.all(
-      rows.map((row) => {
-        const { definitions, contents } = this.broker.vhost(row.vhost);
-        const queue = definitions.queues.get(row.name);
-        return queue && contents.statistics(queue);
-      }),
-    );
-    return counted(rows, statistics);
+    const counts = await mapInBatches(rows, QUEUES_AT_ONCE, (row) => {
+      const { definitions, contents } = this.broker.vhost(row.vhost);
+      const queue = definitions.queues.get(row.name);
+      return queue && contents.statistics(queue);
+    });
+    return mapInTurns(rows.entries(), ([index, row]) => counts[index] && queueRow(row, counts[index]));
   }
 
   async queues(vhost?: string): Promise<QueueRow[]> {
-    const lists = (await openVhosts(this.broker, vhost)).map(async ({ definitions, contents }) => {
-      const queues = sortedBy(definitions.queues.values(), "name");
-      // The rows are built just after the requests have left, while Redis is counting.
-      const [statistics, rows] = await Promise.all([
-        Promise.all(queues.map((queue) => contents.statistics(queue))),
-        setImmediate().then(() => queues.map((queue) => queueDefinitionRow(definitions, queue))),
-      ]);
-      return counted(rows, statistics);
-    });
-    return (await Promise.all(lists)).flat();
+    return this.withCounts(await this.queueDefinitions(vhost));
   }
 
   async queue(vhost: string, name: string): Promise<QueueRow> {
@@ -116,13 +98,20 @@ export class Topology {
   }
 
   async consumers(vhost?: string, queueName?: string): Promise<ConsumerRow[]> {
-    const lists = (await openVhosts(this.broker, vhost)).flatMap(({ name, definitions, contents }) => {
-      const queues = [...definitions.queues.values()].filter((queue) => queue.name === (queueName ?? queue.name));
-      return sortedBy(queues, "name").map(async (queue) =>
-        (await contents.consumers(queue)).map((consumer) => consumerRow(name, queue.name, consumer)),
-      );
-    });
-    return (await Promise.all(lists)).flat();
+    const queues = (await openVhosts(this.broker, vhost)).flatMap((owner) =>
+      [...owner.definitions.queues.values()]
+        .filter(({ name }) => name === (queueName ?? name))
+        .map((queue) => ({ owner, queue, vhost: owner.name, name: queue.name })),
+    );
+    const lists = await mapInBatches(
+      await sortedBy(queues, "vhost", "name"),
+      QUEUES_AT_ONCE,
+      async ({ owner, queue }) =>
+        mapInTurns(await owner.contents.consumers(queue), (consumer) =>
+          consumerRow(owner.definitions, queue, consumer),
+        ),
+    );
+    return lists.flat();
   }
 
   /** Where a message would go, and by which way. Nothing is published. */
@@ -135,15 +124,18 @@ export class Topology {
       return { queues, bindings: queues.map((queue) => implicitBindingRow(vhostName, queue)), alternates: [] };
     }
     const { definitions } = vhost;
-    const all = definitions.bindings();
+    const bySource = new Map<string, Binding[]>();
+    await forEachInTurns(definitions.eachBinding(), (binding) => {
+      if (!bySource.get(binding.source)?.push(binding)) bySource.set(binding.source, [binding]);
+    });
     const find = (name: string) => {
       const definition = definitions.exchanges.get(name);
       if (!definition) return undefined;
       const alternate = alternateOf(definition, definitions.policyOfExchange(definition));
-      return { definition, alternate, bindings: all.filter((binding) => binding.source === name) };
+      return { definition, alternate, bindings: bySource.get(name) ?? [] };
     };
     const { bindings, alternates } = await traceRoute(find, exchange, routingKey, new EncodedMessage(message));
-    return { queues, alternates, bindings: bindings.map((binding) => bindingRow(vhostName, binding)) };
+    return { queues, alternates, bindings: await mapInTurns(bindings, (binding) => bindingRow(vhostName, binding)) };
   }
 
   /** This and the next two say whether the thing is new. */
@@ -166,7 +158,9 @@ export class Topology {
     if (await bindings.remove(bindingOf(row))) return;
     // JSON cannot tell 1.0 from 1, nor a timestamp from a number, so a listed row may not spell its binding exactly.
     const wanted = JSON.stringify(bindingRow(row.vhost, bindingOf(row)));
-    const listed = definitions.bindings().find((binding) => JSON.stringify(bindingRow(row.vhost, binding)) === wanted);
+    const [listed] = await mapInTurns(definitions.eachBinding(), (binding) =>
+      JSON.stringify(bindingRow(row.vhost, binding)) === wanted ? binding : undefined,
+    );
     if (listed && (await bindings.remove(listed))) return;
     const destination = definitions.describe(row.destination_type, row.destination);
     throw new WarrenError("not_found", `no such binding from exchange '${row.source}' to ${destination}`);

@@ -1,4 +1,4 @@
-import { randomToken, WarrenError } from "@warrenmq/base";
+import { mapInTurns, randomToken, WarrenError } from "@warrenmq/base";
 import { type Catalog, type Draft, VHOSTS } from "@warrenmq/core";
 import { checkName, checkUserLimits, invalid, splitTags, withoutLimit } from "./checks.js";
 import { adoptHash, hashPassword, NO_PASSWORD, type PasswordHash, verifyPassword } from "./passwords.js";
@@ -41,7 +41,7 @@ export class Users {
 
   async list(): Promise<UserRow[]> {
     await this.system.refresh();
-    return sortedBy(this.system.section<UserRecord>(USERS).values(), "name").map(userRowOf);
+    return mapInTurns(await sortedBy(this.system.section<UserRecord>(USERS).values(), "name"), userRowOf);
   }
 
   async get(name: string): Promise<UserRow> {

@@ -1,11 +1,14 @@
-import { type Broker, VHOSTS, type Vhost, type VhostRecord } from "@warrenmq/core";
+import { forEachInTurns, mapInBatches } from "@warrenmq/base";
+import { type Broker, type Definitions, VHOSTS, type Vhost, type VhostRecord } from "@warrenmq/core";
 import { checkDefaultQueueType, checkName, checkVhostLimits, splitTags, withoutLimit } from "./checks.js";
 import { removeGrants } from "./permissions.js";
-import { requireVhost } from "./records.js";
+import { requireVhost, sortedBy } from "./records.js";
 import type { VhostLimits, VhostRow } from "./rows.js";
 
 /** Sections of the system catalog that other packages keep. Each entry names its vhost, and goes with it. */
 const SECTIONS_BY_VHOST: readonly string[] = ["schedules", "bridges"];
+
+const VHOSTS_AT_ONCE = 200;
 
 /** What is left out stays as it is. */
 export interface VhostChanges {
@@ -21,8 +24,23 @@ export async function openVhosts(broker: Broker, name: string | undefined): Prom
   const vhosts = (name === undefined ? [...broker.vhosts.records.keys()].sort() : [name]).map((one) =>
     broker.vhost(one),
   );
-  await Promise.all(vhosts.map((vhost) => vhost.refresh()));
+  await mapInBatches(vhosts, VHOSTS_AT_ONCE, (vhost) => vhost.refresh());
   return vhosts;
+}
+
+/** A row for each definition of one kind, by vhost and name. */
+export async function listInVhosts<Definition extends { readonly name: string }, Row>(
+  broker: Broker,
+  vhostName: string | undefined,
+  kindIn: (definitions: Definitions) => ReadonlyMap<string, Definition>,
+  rowOf: (definitions: Definitions, definition: Definition) => Row,
+): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (const { definitions } of await openVhosts(broker, vhostName)) {
+    const sorted = await sortedBy(kindIn(definitions).values(), "name");
+    await forEachInTurns(sorted, (definition) => rows.push(rowOf(definitions, definition)));
+  }
+  return rows;
 }
 
 function rowOf(name: string, { description = "", tags = [], defaultQueueType = "classic" }: VhostRecord): VhostRow {

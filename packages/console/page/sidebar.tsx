@@ -1,8 +1,9 @@
 import type { JSX } from "preact";
+import { signOut } from "./api/client.js";
 import { setQuery } from "./location.js";
 import { sections } from "./sections.js";
 import { useSession } from "./session.js";
-import { chosenVhost, theme, token } from "./store.js";
+import { chosenVhost, theme } from "./store.js";
 import { Icon } from "./ui/icon.js";
 
 function switchTheme(): void {
@@ -51,7 +52,7 @@ export function Sidebar({ current }: { current: string }): JSX.Element {
         <button type="button" class="quiet" aria-label="Switch theme" title="Switch theme" onClick={switchTheme}>
           <Icon name="contrast" />
         </button>
-        <button type="button" class="quiet" aria-label="Sign out" title="Sign out" onClick={() => token.set("")}>
+        <button type="button" class="quiet" aria-label="Sign out" title="Sign out" onClick={signOut}>
           <Icon name="leave" />
         </button>
       </footer>

@@ -12,7 +12,9 @@ const queue = (name: string, publish: number) => ({
 });
 
 function watch(queuesAt: (seconds: number) => object[]) {
-  vi.useFakeTimers({ now: 0 });
+  vi.useFakeTimers({ now: 0, toFake: ["setTimeout", "Date"] });
+  // Work that outlasted its turn would wait for the real event loop.
+  vi.spyOn(performance, "now").mockReturnValue(0);
   const admin = {
     topology: { queues: async () => queuesAt(Date.now() / 1000) },
     vhosts: { list: async () => [{ name: "/" }] },

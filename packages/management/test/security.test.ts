@@ -206,3 +206,58 @@ test("bad input is refused by its cause, and no password reaches a reply or the 
   await eventually(() => warren.log.some(({ path, user }) => path === "/api/users/audited" && user === "guest"));
   expect(JSON.stringify([refusals, warren.log])).not.toContain("s3cret");
 });
+
+test("signing out ends that login, and no other", async () => {
+  const logIn = async () => (await root.post("/login", { username: "monitor", password: PASSWORD })).token;
+  const [first, second] = [withToken(await logIn()), withToken(await logIn())];
+  expect((await first.call("DELETE", "/login")).status).toBe(204);
+  expect((await first.call("GET", "/whoami")).body.error).toBe("not_authorized");
+  expect((await second.get("/whoami")).name).toBe("monitor");
+  expect((await withToken("forged.1.x").call("DELETE", "/login")).status).toBe(401);
+
+  for (let count = 0; count < 100; count++) await withToken(await logIn()).delete("/login");
+  expect((await first.call("GET", "/whoami")).status).toBe(401);
+  expect((await withToken(await logIn()).get("/whoami")).name).toBe("monitor");
+});
+
+test.each([
+  ["POST", "/exchanges/shop/amq.default/publish"],
+  ["PUT", "/queues/shop/q"],
+  ["PUT", "/exchanges/shop/x"],
+  ["POST", "/bindings/shop/e/amq.topic/q/mine"],
+  ["POST", "/queues/shop/mine/get"],
+  ["POST", "/queues/shop/mine/move"],
+  ["POST", "/definitions"],
+])("%s %s refuses a user without the right before the body has come", async (method, path) => {
+  const headers = { "content-length": 1000, connection: "close" };
+  expect((await as("maker").call(method, path, "{", headers)).status).toBe(401);
+});
+
+test("what would be costly is refused by its size, depth or compiled size", async () => {
+  const pattern = ".{0,1000}".repeat(450);
+  const deep = `${'{"a":'.repeat(5000)}1${"}".repeat(5000)}`;
+  const many = (count: number) => `[${"{},".repeat(count)}{}]`;
+  for (const [method, path, body, cause] of [
+    ["GET", `/queues?use_regex=true&name=${encodeURIComponent(pattern)}`, undefined, "too large"],
+    ["PUT", "/policies/shop/p", { pattern, definition: { expires: 1 } }, "too large"],
+    ["PUT", "/permissions/shop/clerk", { configure: "", write: pattern, read: "" }, "too large"],
+    ["PUT", "/topic-permissions/shop/clerk", { exchange: "x", write: "", read: pattern }, "too large"],
+    ["PUT", "/policies/shop/p", `{"pattern":"","definition":{"expires":${deep}}}`, "nests deeper than 100"],
+    ["POST", "/exchanges/shop/amq.default/publish", `{"properties":{"headers":{"a":${many(3e6)}}}}`, "20000 values"],
+    ["PUT", "/users/tagged", { password: "x", tags: [...Array(101).keys()].join() }, "100 tags"],
+    ["POST", "/definitions", `{"policies":[${deep}]}`, "nested too deeply"],
+    ["POST", "/definitions", `{"queues":${many(5e6)}}`, "10000000 values"],
+    ["POST", "/definitions", `{"queues":[{"arguments":{"a":${many(50_000)}}}]}`, "queues[0]: an entry may have"],
+  ] as const) {
+    const reply = await root.call(method, path, body);
+    expect(reply, `${method} ${path}`).toMatchObject({ status: 400, body: { reason: expect.stringContaining(cause) } });
+  }
+});
+
+test("a large body goes in and comes out unchanged, whatever its text looks like", async () => {
+  const payload = `a${"😀".repeat(200_000)}${'[{,\\"'.repeat(30_000)}`;
+  await root.put("/queues/shop/large", {});
+  await root.publish("shop", "large", payload);
+  const [{ payload: taken }] = await root.post("/queues/shop/large/get", get);
+  expect(taken === payload).toBe(true);
+});

@@ -1,3 +1,4 @@
+import { takeTurns } from "@warrenmq/base";
 import {
   assertSameExchange,
   assertSameQueue,
@@ -60,11 +61,13 @@ export async function checkConflicts(broker: Broker, file: Definitions): Promise
   const outlooks = new Map<string, Outlook | undefined>();
   const each = async <T>(
     entries: Placed<T>[],
-    check: (value: T, outlook: Outlook, vhost: string, place: string) => void,
+    check: (value: T, outlook: Outlook, vhost: string, entry: Placed<T>) => void,
   ) => {
-    for (const { place, vhost, value } of entries) {
+    for (const entry of entries) {
+      const { place, vhost, value } = entry;
+      await takeTurns();
       if (!outlooks.has(vhost)) outlooks.set(vhost, await outlookOf(broker, vhost, file));
-      at(place, () => check(value, found(outlooks.get(vhost), "vhost", vhost), vhost, place));
+      at(place, () => check(value, found(outlooks.get(vhost), "vhost", vhost), vhost, entry));
     }
   };
   const users = new Set([...broker.system.section(USERS).keys(), ...file.users.map((user) => user.name)]);
@@ -92,19 +95,21 @@ export async function checkConflicts(broker: Broker, file: Definitions): Promise
   });
   const bindings: Placed<Binding>[] = [];
   const warnings = [...file.warnings];
-  await each(file.bindings, (binding, { exchanges, queues }, vhost, place) => {
+  await each(file.bindings, (binding, { exchanges, queues }, vhost, entry) => {
     const { source, destination, destinationType } = binding;
     checkNotDefault(source);
     if (destinationType === "exchange") checkNotDefault(destination);
     const [kind, name] = exchanges.has(source) ? [destinationType, destination] : (["exchange", source] as const);
     const exists = (kind === "queue" ? queues : exchanges).has(name);
     if (!exists && file.isExport) {
-      warnings.push(`${place}: left out: there is no ${kind} '${name}' in vhost '${vhost}' (${NOT_EXPORTED[kind]})`);
+      warnings.push(
+        `${entry.place}: left out: there is no ${kind} '${name}' in vhost '${vhost}' (${NOT_EXPORTED[kind]})`,
+      );
       return;
     }
     found(exists, kind, name);
     checkBinding(found(exchanges.get(source), "exchange", source), binding);
-    bindings.push({ place, vhost, value: binding });
+    bindings.push(entry);
   });
   return { ...file, bindings, warnings };
 }

@@ -1,4 +1,4 @@
-import { VERSION } from "@warrenmq/base";
+import { mapInTurns, VERSION } from "@warrenmq/base";
 import type { Permissions } from "../permissions.js";
 import type { PolicySettings } from "../policies.js";
 import type { Topology } from "../topology.js";
@@ -13,8 +13,8 @@ interface Sources {
   readonly topology: Topology;
 }
 
-function pick<Row extends object>(rows: readonly Row[], fields: readonly (keyof Row)[]): object[] {
-  return rows.map((row) => Object.fromEntries(fields.map((field) => [field, row[field]])));
+function pick<Row extends object>(rows: readonly Row[], fields: readonly (keyof Row)[]): Promise<object[]> {
+  return mapInTurns(rows, (row) => Object.fromEntries(fields.map((field) => [field, row[field]])));
 }
 
 /** In RabbitMQ's format. Exclusive queues and the standard exchanges are left out, as they are there. */
@@ -29,19 +29,20 @@ export async function exportDefinitions(
     from.topology.bindings(onlyVhost),
   ]);
   const queues = allQueues.filter((queue) => !queue.exclusive);
-  const exported = new Set(queues.map(({ vhost, name }) => JSON.stringify([vhost, name])));
-  const lasting = bindings.filter(
-    ({ vhost, source, destination, destination_type: type }) =>
-      source !== "" && (type === "exchange" || exported.has(JSON.stringify([vhost, destination]))),
-  );
+  const keyOf = (vhost: string, queue: string): string => JSON.stringify([vhost, queue]);
+  const exported = new Set(await mapInTurns(queues, ({ vhost, name }) => keyOf(vhost, name)));
+  const lasting = await mapInTurns(bindings, (binding) => {
+    const { vhost, source, destination, destination_type: type } = binding;
+    return source !== "" && (type === "exchange" || exported.has(keyOf(vhost, destination))) ? binding : undefined;
+  });
   const own = exchanges.filter(({ name }) => name !== "" && !name.startsWith("amq."));
   const place = onlyVhost === undefined ? (["vhost"] as const) : [];
   const product = { product_name: "Warren", product_version: VERSION };
   const topology = {
-    policies: pick(policies, [...place, "name", "pattern", "apply-to", "definition", "priority"]),
-    queues: pick(queues, [...place, "name", "type", "durable", "auto_delete", "arguments"]),
-    exchanges: pick(own, [...place, "name", "type", "durable", "auto_delete", "internal", "arguments"]),
-    bindings: pick(lasting, [...place, "source", "destination", "destination_type", "routing_key", "arguments"]),
+    policies: await pick(policies, [...place, "name", "pattern", "apply-to", "definition", "priority"]),
+    queues: await pick(queues, [...place, "name", "type", "durable", "auto_delete", "arguments"]),
+    exchanges: await pick(own, [...place, "name", "type", "durable", "auto_delete", "internal", "arguments"]),
+    bindings: await pick(lasting, [...place, "source", "destination", "destination_type", "routing_key", "arguments"]),
   };
   if (onlyVhost !== undefined) return { ...product, ...topology };
 

@@ -1,8 +1,12 @@
 import { createRequire } from "node:module";
 import { WarrenError } from "@warrenmq/base";
-import type { ParseError } from "jsonc-parser";
+import type { JSONVisitor } from "jsonc-parser";
 
 export const MAX_DEFINITIONS_BYTES = 128 * 1024 * 1024;
+
+/** An export of the largest size has about seven million. Each takes some fifty bytes of memory, however short it is. */
+const MAX_VALUES = 10_000_000;
+const MAX_DEPTH = 100;
 
 // Loaded on demand, to keep them out of every process that only sends messages.
 const load = createRequire(import.meta.url);
@@ -14,6 +18,13 @@ function faultAt(text: string, offset: number, fault: string): WarrenError {
   return new WarrenError("invalid_argument", `the definitions are not valid JSON at ${place}: ${fault}`);
 }
 
+/** Too high by the commas and brackets inside strings. */
+function countValues(text: string): number {
+  let count = 0;
+  for (const mark of "{[,") for (let at = text.indexOf(mark); at >= 0; at = text.indexOf(mark, at + 1)) count++;
+  return count;
+}
+
 /** Reads JSON as editors and shells save it: with a byte order mark, comments or trailing commas. */
 export function parseDefinitionsFile(bytes: Buffer): unknown {
   if (bytes.length > MAX_DEFINITIONS_BYTES) {
@@ -22,20 +33,36 @@ export function parseDefinitionsFile(bytes: Buffer): unknown {
   const { legacyHookDecode } = load(
     "@exodus/bytes/encoding-lite.js",
   ) as typeof import("@exodus/bytes/encoding-lite.js");
-  const { parse, printParseErrorCode } = load("jsonc-parser") as typeof import("jsonc-parser");
+  const { parse, printParseErrorCode, visit } = load("jsonc-parser") as typeof import("jsonc-parser");
   const text = legacyHookDecode(bytes);
   const garbled = text.search(/[\uFFFD\0]/);
   if (garbled >= 0) throw faultAt(text, garbled, "this is not UTF-8; save the file as UTF-8");
 
-  const errors: ParseError[] = [];
-  let document: unknown;
-  try {
-    document = parse(text, errors, { allowTrailingComma: true });
-  } catch (cause) {
-    throw new WarrenError("invalid_argument", "the definitions are nested too deeply", { cause });
+  if (countValues(text) > MAX_VALUES) {
+    throw new WarrenError("invalid_argument", `the definitions hold more than ${MAX_VALUES} values`);
   }
-  const [first] = errors;
-  if (!first) return document;
-  const words = printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&");
-  throw faultAt(text, first.offset, words.toLowerCase());
+
+  let depth = 0;
+  const enter = (): void => {
+    if (++depth > MAX_DEPTH) throw new WarrenError("invalid_argument", "the definitions are nested too deeply");
+  };
+  const leave = (): void => void depth--;
+  // This pass stops at the first fault, where the parser would collect one for every byte that follows.
+  const checks: JSONVisitor = {
+    onObjectBegin: enter,
+    onArrayBegin: enter,
+    onObjectEnd: leave,
+    onArrayEnd: leave,
+    onError(code, offset) {
+      throw faultAt(
+        text,
+        offset,
+        printParseErrorCode(code)
+          .replace(/\B[A-Z]/g, " $&")
+          .toLowerCase(),
+      );
+    },
+  };
+  visit(text, checks, { allowTrailingComma: true });
+  return parse(text, [], { allowTrailingComma: true });
 }

@@ -1,4 +1,4 @@
-import { WarrenError } from "@warrenmq/base";
+import { mapInBatches, WarrenError } from "@warrenmq/base";
 import type { Broker, Vhost } from "@warrenmq/core";
 import { hashPassword } from "../passwords.js";
 import { putPermission, putTopicPermission } from "../permissions.js";
@@ -7,7 +7,8 @@ import { VhostSettings } from "../vhosts.js";
 import { checkConflicts } from "./conflicts.js";
 import { type Definitions, type Placed, readDefinitions } from "./read.js";
 
-const ENTRIES_AT_ONCE = 1000;
+const ENTRIES_AT_ONCE = 500;
+const CHARACTERS_AT_ONCE = 100_000;
 
 export interface ImportOptions {
   /** Check everything and change nothing. */
@@ -22,24 +23,37 @@ export interface ImportReport {
   readonly warnings: readonly string[];
 }
 
+/** A batch becomes one write to the catalog, which every process then applies in one go. */
 async function inBatches<T>(
   items: readonly T[],
   act: (item: T) => Promise<unknown>,
-  signal?: AbortSignal,
+  signal: AbortSignal | undefined,
+  sizeOf: (item: T) => number,
 ): Promise<void> {
-  for (let start = 0; start < items.length; start += ENTRIES_AT_ONCE) {
+  for (let end = 0; end < items.length; ) {
     if (signal?.aborted)
       throw new WarrenError("outcome_unknown", "The import was interrupted. Run it again to finish.");
-    await Promise.all(items.slice(start, start + ENTRIES_AT_ONCE).map(act));
+    const start = end;
+    for (let size = 0; end < items.length && end - start < ENTRIES_AT_ONCE && size < CHARACTERS_AT_ONCE; end++) {
+      size += sizeOf(items[end] as T);
+    }
+    await mapInBatches(items.slice(start, end), ENTRIES_AT_ONCE, act);
   }
 }
+
+const jsonLength = (value: object): number => JSON.stringify(value).length;
 
 async function apply(broker: Broker, file: Definitions, signal?: AbortSignal): Promise<void> {
   const settings = new VhostSettings(broker);
   const inVhosts = <T>(entries: Placed<T>[], act: (vhost: Vhost, value: T) => Promise<unknown>): Promise<void> =>
-    inBatches(entries, ({ vhost, value }) => act(broker.vhost(vhost), value), signal);
+    inBatches(
+      entries,
+      ({ vhost, value }) => act(broker.vhost(vhost), value),
+      signal,
+      ({ size }) => size,
+    );
 
-  await inBatches(file.vhosts, (vhost) => settings.put(vhost.name, vhost), signal);
+  await inBatches(file.vhosts, (vhost) => settings.put(vhost.name, vhost), signal, jsonLength);
   await inVhosts(file.limits, (vhost, limits) => settings.replaceLimits(vhost.name, limits));
   // Policies go first, so that no new queue is ever without its own.
   await inVhosts(file.policies, (vhost, policy) => vhost.policies.set(policy));
@@ -52,7 +66,7 @@ async function apply(broker: Broker, file: Definitions, signal?: AbortSignal): P
     const hash = typeof secret === "string" ? await hashPassword(secret) : secret;
     return broker.system.update((draft) => putUser(draft, name, { ...hash, tags, limits }));
   };
-  await inBatches(file.users, putImported, signal);
+  await inBatches(file.users, putImported, signal, jsonLength);
   await inVhosts(file.topicPermissions, (_, row) => broker.system.update((draft) => putTopicPermission(draft, row)));
   await inVhosts(file.permissions, (_, row) => broker.system.update((draft) => putPermission(draft, row)));
 }
@@ -65,7 +79,7 @@ export async function importDefinitions(
   { dryRun, signal }: ImportOptions,
 ): Promise<ImportReport> {
   if (onlyVhost !== undefined) await broker.vhosts.open(onlyVhost);
-  const file = await checkConflicts(broker, readDefinitions(document, onlyVhost));
+  const file = await checkConflicts(broker, await readDefinitions(document, onlyVhost));
   if (!dryRun) await apply(broker, file, signal);
   const { warnings, isExport: _, topicPermissions, ...kinds } = file;
   const counts = Object.entries({ ...kinds, topic_permissions: topicPermissions }).map(([kind, all]) => [

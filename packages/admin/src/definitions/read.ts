@@ -1,4 +1,4 @@
-import { QUEUE_OPTIONS } from "@warrenmq/base";
+import { forEachInTurns, QUEUE_OPTIONS } from "@warrenmq/base";
 import {
   type Binding,
   checkExchange,
@@ -29,6 +29,8 @@ import { at, Entry } from "./entry.js";
 /** Something that the file defines, and where. */
 export interface Placed<T> {
   readonly place: string;
+  /** The length of its JSON. */
+  readonly size: number;
   readonly vhost: string;
   readonly value: T;
 }
@@ -104,11 +106,12 @@ class DefinitionsReader {
   readonly #skipped = new Set<string>();
   readonly #warned = new Set<string>();
   #place = "";
+  #size = 0;
 
-  constructor(
-    document: unknown,
-    private readonly onlyVhost: string | undefined,
-  ) {
+  constructor(private readonly onlyVhost: string | undefined) {}
+
+  async read(document: unknown): Promise<Definitions> {
+    const { onlyVhost } = this;
     const root = at("the definitions", () => new Entry(document));
     const sections: Record<string, (entry: Entry) => void> = {
       users: (entry) => this.#user(entry),
@@ -130,16 +133,18 @@ class DefinitionsReader {
     const outOfScope = onlyVhost === undefined ? [] : names.slice(0, names.indexOf("parameters"));
     for (const [section, read] of Object.entries(sections)) {
       const entries = at("the definitions", () => root.list(section));
-      if (!outOfScope.includes(section)) this.#section(section, entries, read);
+      if (!outOfScope.includes(section)) await this.#section(section, entries, read);
       else if (entries.length > 0) this.result.warnings.push(`${section}: left out of an import into one vhost`);
     }
     this.result.isExport = root.raw("rabbit_version") !== undefined;
     root.ignore(...PREAMBLE);
     for (const name of root.unread) this.result.warnings.push(`${name}: unknown section, left out`);
+    return this.result;
   }
 
-  #section(section: string, entries: readonly unknown[], read: (entry: Entry) => void): void {
-    for (const [index, value] of entries.entries()) {
+  #section(section: string, entries: readonly unknown[], read: (entry: Entry) => void): Promise<void> {
+    return forEachInTurns(entries.entries(), ([index, value]) => {
+      this.#size = JSON.stringify(value).length;
       const name = (value as { name?: unknown } | null)?.name;
       this.#place = `${section}[${index}]${typeof name === "string" ? ` '${name.slice(0, 255)}'` : ""}`;
       at(this.#place, () => {
@@ -152,7 +157,7 @@ class DefinitionsReader {
           this.#warn(`left out: ${error.message}`);
         }
       });
-    }
+    });
   }
 
   #warn(text: string): void {
@@ -172,7 +177,7 @@ class DefinitionsReader {
   }
 
   #add<T>(list: Placed<T>[], vhost: string, value: T): void {
-    list.push({ place: this.#place, vhost, value });
+    list.push({ place: this.#place, size: this.#size, vhost, value });
   }
 
   #skip(vhost: string, kind: string, name: string, reason: string): LeftOut {
@@ -340,6 +345,6 @@ class DefinitionsReader {
 }
 
 /** With `onlyVhost`, everything goes into that vhost, whatever the entries say. */
-export function readDefinitions(document: unknown, onlyVhost?: string): Definitions {
-  return new DefinitionsReader(document, onlyVhost).result;
+export function readDefinitions(document: unknown, onlyVhost?: string): Promise<Definitions> {
+  return new DefinitionsReader(onlyVhost).read(document);
 }

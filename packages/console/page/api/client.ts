@@ -62,3 +62,9 @@ export const replace = (path: string, body: unknown): Promise<void> => change("P
 /** The address of a listing in one vhost, or in all of them. */
 export const inVhost = (resource: string, vhost: string): string =>
   vhost ? `/${resource}/${encodeURIComponent(vhost)}` : `/${resource}`;
+
+/** The browser forgets the token at once, whether or not the server can be told to end it. */
+export function signOut(): void {
+  request("DELETE", "/login").catch(() => {});
+  token.set("");
+}

@@ -19,25 +19,11 @@ export const table = z
   .transform((value) => (!value || Array.isArray(value) ? {} : value));
 
 /** A list, or its items joined by commas. */
-export const tags = z
-  .union([z.array(z.string()), z.string().transform((text) => text.split(","))])
-  .transform((items) => items.map((item) => item.trim()).filter(Boolean));
+export const tags = z.union([z.array(z.string()), z.string().transform((text) => [text])]);
 
 export function check<Output>(schema: z.ZodType<Output>, value: unknown): Output {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const faults = result.error.issues.slice(0, 5).map(({ path, message }) => `${path.join(".") || "body"}: ${message}`);
   throw badRequest(faults.join("; "));
-}
-
-const utf8 = new TextDecoder("utf-8", { fatal: true });
-
-export function parseJson(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(utf8.decode(bytes).trim() || "{}");
-  } catch (error) {
-    // The parser's own message quotes the text, which may hold a password.
-    const position = /at position \d+/.exec((error as Error).message);
-    throw badRequest(`The body is not valid JSON in UTF-8${position ? `: see the text ${position[0]}` : ""}`);
-  }
 }

@@ -1,12 +1,15 @@
+import { mapInTurns, sortInTurns } from "@warrenmq/base";
 import type { Api } from "@warrenmq/console";
-import { compilePattern } from "@warrenmq/core";
+import { checkPattern } from "@warrenmq/core";
 import { z } from "zod";
-import { HttpError } from "./errors.js";
+import { badRequest, HttpError } from "./errors.js";
 import { check, flag } from "./input.js";
 
 const DEFAULT_PAGE_SIZE = 100;
 const MAX_PAGE_SIZE = 500;
 const MAX_COLUMNS = 100;
+const MAX_NAME_LENGTH = 255;
+const MAX_FILTER_MS = 5000;
 /** A connection also goes by the name that its client gave it. */
 const NAME_FIELDS = ["name", "user_provided_name"];
 
@@ -42,7 +45,15 @@ function valueAt(row: unknown, path: readonly string[]): unknown {
   return value;
 }
 
-function compare(a: unknown, b: unknown): number {
+type SortKey = number | string | undefined;
+
+/** Tables and lists have no order. */
+function sortKey(value: unknown): SortKey {
+  if (typeof value === "object" || value === undefined) return undefined;
+  return typeof value === "number" ? value : String(value);
+}
+
+function compare(a: SortKey, b: SortKey): number {
   if (a === b) return 0;
   if (a === undefined) return -1;
   if (b === undefined) return 1;
@@ -51,12 +62,10 @@ function compare(a: unknown, b: unknown): number {
 }
 
 /** Ties keep their order, so that a page does not shuffle between reads. */
-function sorted<Row>(rows: readonly Row[], field: string, reverse: boolean): Row[] {
+async function sorted<Row>(rows: readonly Row[], field: string, reverse = false): Promise<Row[]> {
   const path = field.split(".");
-  return rows
-    .map((row) => ({ row, key: valueAt(row, path) ?? undefined }))
-    .sort((a, b) => compare(a.key, b.key) * (reverse ? -1 : 1))
-    .map(({ row }) => row);
+  const keyed = await mapInTurns(rows, (row) => ({ row, key: sortKey(valueAt(row, path)) }));
+  return (await sortInTurns(keyed, (a, b) => compare(a.key, b.key) * (reverse ? -1 : 1))).map(({ row }) => row);
 }
 
 function pick(row: object, paths: readonly string[][]): object {
@@ -85,14 +94,24 @@ function pageAsked(query: z.infer<typeof ListingQuery>): { page: number; size: n
   throw new HttpError(400, "invalid_pagination_parameters", reason);
 }
 
-function nameFilter({ name, use_regex }: z.infer<typeof ListingQuery>): (row: object) => boolean {
-  if (!name) return () => true;
-  const matches = use_regex ? compilePattern(name) : (text: string) => text.toLowerCase().includes(name.toLowerCase());
-  return (row) =>
-    NAME_FIELDS.some((field) => {
+async function named<Row>(
+  rows: readonly Row[],
+  { name, use_regex }: z.infer<typeof ListingQuery>,
+): Promise<readonly Row[]> {
+  if (!name) return rows;
+  const part = name.toLowerCase();
+  const matches = use_regex ? checkPattern(name) : (text: string) => text.toLowerCase().includes(part);
+  let spentMs = 0;
+  return mapInTurns(rows, (row) => {
+    if (spentMs > MAX_FILTER_MS) throw badRequest(`The name filter needs more than ${MAX_FILTER_MS / 1000} s`);
+    const startedAt = performance.now();
+    const isMatch = NAME_FIELDS.some((field) => {
       const value = valueAt(row, [field]);
-      return typeof value === "string" && matches(value);
+      return typeof value === "string" && matches(value.slice(0, MAX_NAME_LENGTH));
     });
+    spentMs += performance.now() - startedAt;
+    return isMatch ? row : undefined;
+  });
 }
 
 /** Filters, sorts, pages and trims rows as RabbitMQ's query parameters say. */
@@ -106,19 +125,19 @@ export async function listing<Row extends object>(
   const { rows, complete }: LazyRows<Row> =
     "rows" in source ? source : { rows: source, complete: async (same) => same };
 
-  const matching = sorted(sorted(rows.filter(nameFilter(query)), "name", false), "vhost", false);
+  const matching = await sorted(await sorted(await named(rows, query), "name"), "vhost");
   const pageCount = asked ? Math.ceil(matching.length / asked.size) : 1;
   if (asked && asked.page > Math.max(1, pageCount)) {
     const reason = `Page out of range, page: ${asked.page} page size: ${asked.size}, len: ${matching.length}`;
     throw new HttpError(400, "page_out_of_range", reason);
   }
-  const arrange = <Item>(all: readonly Item[]): Item[] => {
-    const ordered = sorted(all, query.sort ?? "vhost", query.sort_reverse ?? false);
+  const arrange = async <Item>(all: readonly Item[]): Promise<Item[]> => {
+    const ordered = await sorted(all, query.sort ?? "vhost", query.sort_reverse ?? false);
     return asked ? ordered.slice((asked.page - 1) * asked.size, asked.page * asked.size) : ordered;
   };
   const sortsByCostlyField = query.sort !== undefined && valueAt(matching[0], query.sort.split(".")) === undefined;
-  const chosen = sortsByCostlyField ? arrange(await complete(matching)) : await complete(arrange(matching));
-  const items = chosen.map(pickColumns);
+  const chosen = sortsByCostlyField ? await arrange(await complete(matching)) : await complete(await arrange(matching));
+  const items = await mapInTurns(chosen, pickColumns);
   if (!asked) return items;
   return {
     filtered_count: matching.length,

@@ -1,11 +1,13 @@
-import type { Role } from "@warrenmq/admin";
+import type { Role, VhostAccess } from "@warrenmq/admin";
 import type { Logger } from "@warrenmq/base";
 import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from "fastify";
 import type { z } from "zod";
 import type { Caller } from "../security/caller.js";
 import { describeRequest } from "./app.js";
 import { within } from "./deadline.js";
-import { check, parseJson } from "./input.js";
+import { check } from "./input.js";
+import { parseJson } from "./json-body.js";
+import { sendJson } from "./json-reply.js";
 import { columnPicker, type LazyRows, listing } from "./listing.js";
 
 const READ_TIMEOUT_MS = 15_000;
@@ -25,21 +27,23 @@ export interface Call<Path extends string = string> {
   caller: Caller;
   params: Params<Path>;
   query<Output>(schema: z.ZodType<Output>): Output;
-  body<Output>(schema: z.ZodType<Output>): Output;
+  body<Output>(schema: z.ZodType<Output>): Promise<Output>;
   bytes: Buffer;
   request: FastifyRequest;
   reply: FastifyReply;
 }
 
-interface FullRule {
+interface FullRule<Path extends string> {
   /** Who may call the route. Where the path names a `:vhost`, the caller must also have access to it. */
   role: Role;
+  /** Checks the permissions that the path alone decides, before the body is read. */
+  permit?(rights: VhostAccess, params: Params<Path>): void;
   maxBodyBytes?: number;
   /** By default, every request but a GET is. */
   isLogged?: boolean;
 }
 
-type Rule = Role | FullRule;
+type Rule<Path extends string> = Role | FullRule<NoInfer<Path>>;
 
 type Handler<Path extends string, Result> = (call: Call<Path>) => Promise<Result>;
 
@@ -53,40 +57,41 @@ export class Routes {
     private readonly logger: Logger,
   ) {}
 
-  get<Path extends string>(path: Path, rule: Rule, handler: Handler<Path, object>): void {
+  get<Path extends string>(path: Path, rule: Rule<Path>, handler: Handler<Path, object>): void {
     this.#add("GET", path, rule, async (call) => columnPicker(call.request.query)(await handler(call)));
   }
 
   list<Path extends string, Row extends object>(
     path: Path,
-    rule: Rule,
+    rule: Rule<Path>,
     handler: Handler<Path, readonly Row[] | LazyRows<Row>>,
   ): void {
     this.#add("GET", path, rule, async (call) => listing(await handler(call), call.request.query));
   }
 
   /** The handler says whether it created the object. */
-  put<Path extends string>(path: Path, rule: Rule, handler: Handler<Path, boolean>): void {
+  put<Path extends string>(path: Path, rule: Rule<Path>, handler: Handler<Path, boolean>): void {
     this.#add("PUT", path, rule, async (call) => void call.reply.code((await handler(call)) ? 201 : 204));
   }
 
-  post<Path extends string>(path: Path, rule: Rule, handler: Handler<Path, object | undefined>): void {
+  post<Path extends string>(path: Path, rule: Rule<Path>, handler: Handler<Path, object | undefined>): void {
     this.#add("POST", path, rule, handler);
   }
 
-  delete<Path extends string>(path: Path, rule: Rule, handler: Handler<Path, unknown>): void {
+  delete<Path extends string>(path: Path, rule: Rule<Path>, handler: Handler<Path, unknown>): void {
     this.#add("DELETE", path, rule, async (call) => {
       await handler(call);
       call.reply.code(204);
     });
   }
 
-  #add<Path extends string>(method: HTTPMethods, path: Path, rule: Rule, handler: Handler<Path, unknown>): void {
+  #add<Path extends string>(method: HTTPMethods, path: Path, rule: Rule<Path>, handler: Handler<Path, unknown>): void {
     const {
       role,
+      permit,
       maxBodyBytes,
       isLogged = method !== "GET",
-    }: FullRule = typeof rule === "string" ? { role: rule } : rule;
+    }: FullRule<Path> = typeof rule === "string" ? { role: rule } : rule;
     this.app.route<{ Params: { vhost?: string }; Body: Buffer | undefined }>({
       method,
       url: `/api${path}`,
@@ -95,7 +100,11 @@ export class Routes {
       onRequest: async (request) => {
         const caller = await this.identify(request);
         caller.require(role);
-        if (request.params.vhost !== undefined) await caller.enter(request.params.vhost);
+        const { vhost } = request.params;
+        if (vhost !== undefined) {
+          await caller.enter(vhost);
+          permit?.(await caller.rightsIn(vhost), request.params as Params<Path>);
+        }
         this.#callers.set(request, caller);
       },
       handler: async (request, reply) => {
@@ -105,14 +114,14 @@ export class Routes {
           caller,
           params: request.params as Params<Path>,
           query: (schema) => check(schema, request.query),
-          body: (schema) => check(schema, parseJson(bytes)),
+          body: async (schema) => check(schema, await parseJson(bytes)),
           bytes,
           request,
           reply,
         });
         const result = await (method === "GET" ? within(READ_TIMEOUT_MS, work) : work);
         if (isLogged) this.logger.info({ ...describeRequest(request), user: caller.name }, "Changed over HTTP");
-        return reply.send(result);
+        return sendJson(reply, result);
       },
     });
   }

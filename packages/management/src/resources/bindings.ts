@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import type { BindingRow } from "@warrenmq/admin";
+import type { BindingRow, VhostAccess } from "@warrenmq/admin";
+import { mapInTurns } from "@warrenmq/base";
 import type { Api } from "@warrenmq/console";
 import { z } from "zod";
 import type { Context } from "../context.js";
@@ -9,7 +10,13 @@ import type { Routes } from "../http/routes.js";
 import type { Caller } from "../security/caller.js";
 import { exchangeNamed } from "./exchanges.js";
 
-const BindingBody = z.object({ routing_key: z.string().default(""), arguments: table });
+const BindingBody = z.object({
+  routing_key: z
+    .string()
+    .nullish()
+    .transform((key) => key ?? ""),
+  arguments: table,
+});
 
 type Ends = Pick<BindingRow, "vhost" | "source" | "destination" | "destination_type">;
 
@@ -24,9 +31,11 @@ function propertiesKey(binding: BindingRow): string {
 export function bindings(routes: Routes, { admin }: Context): void {
   const matching = async (wanted: Partial<Ends>): Promise<Api.Binding[]> => {
     const conditions = Object.entries(wanted) as [keyof Ends, string | undefined][];
-    return (await admin.topology.bindings(wanted.vhost))
-      .filter((row) => conditions.every(([field, value]) => value === undefined || row[field] === value))
-      .map((row) => ({ ...row, properties_key: propertiesKey(row) }));
+    return mapInTurns(await admin.topology.bindings(wanted.vhost), (row) =>
+      conditions.every(([field, value]) => value === undefined || row[field] === value)
+        ? { ...row, properties_key: propertiesKey(row) }
+        : undefined,
+    );
   };
   const authorize = async (caller: Caller, binding: BindingRow): Promise<void> => {
     const { source, destination, destination_type: destinationType, routing_key: routingKey } = binding;
@@ -63,8 +72,12 @@ export function bindings(routes: Routes, { admin }: Context): void {
     };
 
     routes.list(path, "management", ({ params }) => matching(endsOf(params)));
-    routes.post(path, "management", async ({ caller, params, body, reply }) => {
-      const binding = { ...endsOf(params), ...body(BindingBody) };
+    const permit = (rights: VhostAccess, { source, destination }: Pick<Ends, "source" | "destination">): void => {
+      rights.check("write", destination_type, destination);
+      rights.check("read", "exchange", source);
+    };
+    routes.post(path, { role: "management", permit }, async ({ caller, params, body, reply }) => {
+      const binding = { ...endsOf(params), ...(await body(BindingBody)) };
       await authorize(caller, binding);
       await admin.topology.bind(binding);
       reply

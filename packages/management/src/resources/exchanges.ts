@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Context } from "../context.js";
 import { flag } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
+import { needs } from "../security/needs.js";
 import { DeclarationBody, DeleteQuery } from "./queues.js";
 
 const ExchangeBody = DeclarationBody.extend({ type: z.string(), internal: flag.transform(Boolean) });
@@ -18,10 +19,9 @@ export function exchanges(routes: Routes, { admin: { topology } }: Context): voi
     topology.exchange(params.vhost, exchangeNamed(params.name)),
   );
 
-  routes.put("/exchanges/:vhost/:name", "management", async ({ caller, params, body }) => {
-    const exchange = { ...body(ExchangeBody), vhost: params.vhost, name: exchangeNamed(params.name) };
+  routes.put("/exchanges/:vhost/:name", needs("configure", "exchange"), async ({ caller, params, body }) => {
+    const exchange = { ...(await body(ExchangeBody)), vhost: params.vhost, name: exchangeNamed(params.name) };
     const rights = await caller.rightsIn(exchange.vhost);
-    rights.check("configure", "exchange", exchange.name);
     rights.checkOnward("exchange", exchange.name, exchange.arguments["alternate-exchange"]);
     return topology.declareExchange(exchange);
   });

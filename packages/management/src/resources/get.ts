@@ -1,8 +1,10 @@
+import { mapInTurns } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
 import { type Delivery, Subscription } from "@warrenmq/worker-sdk/subscription";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import type { Routes } from "../http/routes.js";
+import { needs } from "../security/needs.js";
 import { between, MAX_REPLY_BYTES, messageJson } from "./messages.js";
 
 const MAX_COUNT = 10_000;
@@ -56,10 +58,9 @@ export async function takeMessages(
 }
 
 export function get(routes: Routes, { broker }: Context): void {
-  routes.post("/queues/:vhost/:name/get", "management", async ({ caller, params: { vhost, name }, body }) => {
-    const { count, ackmode, encoding, truncate } = body(GetBody);
-    (await caller.rightsIn(vhost)).check("read", "queue", name);
-    return (await takeMessages(broker, vhost, name, count, VERDICTS[ackmode])).map(({ delivery, ready }) => {
+  routes.post("/queues/:vhost/:name/get", needs("read", "queue"), async ({ params: { vhost, name }, body }) => {
+    const { count, ackmode, encoding, truncate } = await body(GetBody);
+    return mapInTurns(await takeMessages(broker, vhost, name, count, VERDICTS[ackmode]), ({ delivery, ready }) => {
       const json = messageJson(delivery, truncate, encoding === "base64");
       const properties = Object.keys(json.properties).length > 0 ? json.properties : [];
       return { ...json, properties, redelivered: delivery.redelivered, message_count: ready };

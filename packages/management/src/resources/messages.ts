@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { payloadToJson, propertiesToJson } from "@warrenmq/admin";
+import { takeTurns } from "@warrenmq/base";
 import type { Api } from "@warrenmq/console";
 import type { Message } from "@warrenmq/core";
 import { decodeProperties } from "@warrenmq/wire";
@@ -8,6 +9,7 @@ import type { Context } from "../context.js";
 import { wholeNumber } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
 import type { Caller } from "../security/caller.js";
+import { needs } from "../security/needs.js";
 
 /** A reply ends with the message that takes its bodies past this. */
 export const MAX_REPLY_BYTES = 16 * 1024 * 1024;
@@ -72,8 +74,9 @@ export function messages(routes: Routes, { broker }: Context): void {
           if (items.length === count || bytes > MAX_REPLY_BYTES)
             return { items, next: position <= MAX_OFFSET ? position : null };
           if (position++ < offset) continue;
+          await takeTurns();
           const json = messageJson(message, truncate);
-          bytes += json.payload.length;
+          bytes += json.payload.length + message.properties.length;
           items.push({ id: message.ref, state, enqueued_at: message.enqueuedAt, due_at: dueAt, ...json });
         }
         return { items, next: null };
@@ -89,15 +92,15 @@ export function messages(routes: Routes, { broker }: Context): void {
     (await contentsFor(caller, "read", params)).purge(params.name),
   );
 
-  routes.post("/queues/:vhost/:name/move", "management", async ({ caller, params, body }) => {
-    const { destination, count } = body(MoveBody);
+  routes.post("/queues/:vhost/:name/move", needs("read", "queue"), async ({ caller, params, body }) => {
+    const { destination, count } = await body(MoveBody);
     const contents = await contentsFor(caller, "read", params);
     await checkMayEnqueue(caller, params.vhost);
     return { moved: await contents.move(params.name, destination, { limit: count }) };
   });
 
-  routes.post("/queues/:vhost/:name/replay", "management", async ({ caller, params, body }) => {
-    const { count } = body(ReplayBody);
+  routes.post("/queues/:vhost/:name/replay", needs("read", "queue"), async ({ caller, params, body }) => {
+    const { count } = await body(ReplayBody);
     const contents = await contentsFor(caller, "read", params);
     await checkMayEnqueue(caller, params.vhost);
     return { moved: await contents.replay(params.name, { limit: count }) };

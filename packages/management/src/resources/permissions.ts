@@ -15,8 +15,8 @@ export function permissions(routes: Routes, { admin }: Context): void {
   routes.get("/permissions/:vhost/:user", "administrator", async ({ params }) =>
     found((await permissions.list(params))[0]),
   );
-  routes.put("/permissions/:vhost/:user", "administrator", ({ params, body }) =>
-    permissions.set({ ...body(PermissionBody), ...params }),
+  routes.put("/permissions/:vhost/:user", "administrator", async ({ params, body }) =>
+    permissions.set({ ...(await body(PermissionBody)), ...params }),
   );
   routes.delete("/permissions/:vhost/:user", "administrator", ({ params }) =>
     permissions.clear(params.user, params.vhost),
@@ -30,8 +30,8 @@ export function permissions(routes: Routes, { admin }: Context): void {
   ]) {
     routes.list(path, "administrator", ({ params }) => permissions.listTopics(params));
   }
-  routes.put("/topic-permissions/:vhost/:user", "administrator", ({ params, body }) =>
-    permissions.setTopic({ ...body(TopicPermissionBody), ...params }),
+  routes.put("/topic-permissions/:vhost/:user", "administrator", async ({ params, body }) =>
+    permissions.setTopic({ ...(await body(TopicPermissionBody)), ...params }),
   );
   routes.delete("/topic-permissions/:vhost/:user/:exchange?", "administrator", ({ params }) =>
     permissions.clearTopics(params.user, params.vhost, params.exchange),

@@ -23,8 +23,8 @@ export function policies(routes: Routes, { admin }: Context): void {
     found((await admin.policies.list(params.vhost)).find(({ name }) => name === params.name)),
   );
 
-  routes.put("/policies/:vhost/:name", "policymaker", ({ params, body }) =>
-    admin.policies.set({ ...body(PolicyBody), ...params }),
+  routes.put("/policies/:vhost/:name", "policymaker", async ({ params, body }) =>
+    admin.policies.set({ ...(await body(PolicyBody)), ...params }),
   );
 
   routes.delete("/policies/:vhost/:name", "policymaker", ({ params }) =>

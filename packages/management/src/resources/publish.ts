@@ -7,6 +7,7 @@ import { badRequest } from "../http/errors.js";
 import { table } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
 import type { Caller } from "../security/caller.js";
+import { needs } from "../security/needs.js";
 import { exchangeNamed } from "./exchanges.js";
 
 /** Shorter than most HTTP clients wait, so that they hear why it failed. */
@@ -49,9 +50,9 @@ export async function publishOne(broker: Broker, vhost: string, message: Message
 }
 
 export function publish(routes: Routes, context: Context): void {
-  const rule = { role: "management", maxBodyBytes: MAX_BODY_BYTES * 1.5, isLogged: false } as const;
+  const rule = { ...needs("write", "exchange"), maxBodyBytes: MAX_BODY_BYTES * 1.5, isLogged: false } as const;
   routes.post("/exchanges/:vhost/:name/publish", rule, async ({ caller, params: { vhost, name }, body }) => {
-    const message = await authorizedMessage(caller, { vhost, exchange: exchangeNamed(name) }, body(MessageBody));
+    const message = await authorizedMessage(caller, { vhost, exchange: exchangeNamed(name) }, await body(MessageBody));
     return { routed: await publishOne(context.broker, vhost, message) };
   });
 }

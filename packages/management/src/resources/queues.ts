@@ -1,9 +1,11 @@
 import type { QueueDefinitionRow, QueueRow } from "@warrenmq/admin";
+import { mapInTurns } from "@warrenmq/base";
 import type { Api } from "@warrenmq/console";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { flag, table } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
+import { needs } from "../security/needs.js";
 import { measure, SampleQuery } from "../statistics/figures.js";
 import { consumerJson } from "./consumers.js";
 
@@ -24,7 +26,7 @@ export function queues(routes: Routes, { admin: { topology }, history }: Context
   routes.list("/queues/:vhost?", "management", async ({ caller, params }) => ({
     rows: caller.visible(await topology.queueDefinitions(params.vhost)),
     complete: async (rows: readonly QueueDefinitionRow[]) =>
-      (await topology.withCounts(rows)).map((row) => queueJson(row)),
+      mapInTurns(await topology.withCounts(rows), (row) => queueJson(row)),
   }));
 
   routes.get("/queues/:vhost/:name", "management", async ({ params: { vhost, name }, query }): Promise<Api.Queue> => {
@@ -33,11 +35,9 @@ export function queues(routes: Routes, { admin: { topology }, history }: Context
     return { ...queueJson(queue, asked), consumer_details: consumers.map(consumerJson) };
   });
 
-  routes.put("/queues/:vhost/:name", "management", async ({ caller, params, body }) => {
-    const queue = { ...body(DeclarationBody), ...params };
-    const rights = await caller.rightsIn(queue.vhost);
-    rights.check("configure", "queue", queue.name);
-    rights.checkOnward(
+  routes.put("/queues/:vhost/:name", needs("configure", "queue"), async ({ caller, params, body }) => {
+    const queue = { ...(await body(DeclarationBody)), ...params };
+    (await caller.rightsIn(queue.vhost)).checkOnward(
       "queue",
       queue.name,
       queue.arguments["x-dead-letter-exchange"],

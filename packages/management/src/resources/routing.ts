@@ -1,4 +1,5 @@
 import type { BindingRow } from "@warrenmq/admin";
+import { mapInTurns } from "@warrenmq/base";
 import type { Api } from "@warrenmq/console";
 import { z } from "zod";
 import type { Context } from "../context.js";
@@ -24,7 +25,10 @@ function choose(links: Api.RouteLink[], start: string): Api.RouteLink[] {
   for (const name of reachable) for (const next of onward.get(name) ?? []) reachable.add(next);
   const rank = (link: Api.RouteLink): number => (link.followed ? 0 : reachable.has(link.source) ? 1 : 2);
   // While all fit, their order does not depend on the message, so the picture holds still as a key is typed.
-  return links.length <= MAX_LINKS ? links : links.toSorted((a, b) => rank(a) - rank(b)).slice(0, MAX_LINKS);
+  if (links.length <= MAX_LINKS) return links;
+  return [0, 1, 2]
+    .flatMap((wanted) => links.filter((link) => rank(link) === wanted).slice(0, MAX_LINKS))
+    .slice(0, MAX_LINKS);
 }
 
 export function routing(routes: Routes, { admin: { topology } }: Context): void {
@@ -33,24 +37,23 @@ export function routing(routes: Routes, { admin: { topology } }: Context): void 
     { role: "management", isLogged: false },
     async ({ params: { vhost, name }, body }): Promise<Api.Route> => {
       const start = exchangeNamed(name);
-      const message = body(RouteBody);
+      const message = await body(RouteBody);
       const [trace, bindings, exchanges] = await Promise.all([
         topology.trace(vhost, start, message.routing_key, message.headers),
         topology.bindings(vhost),
         topology.exchanges(vhost),
       ]);
-      const followed = new Set(trace.bindings.map(identity));
+      const followed = new Set(await mapInTurns(trace.bindings, identity));
       const sources = new Set(trace.bindings.map(({ source }) => source));
-      const links: Api.RouteLink[] = bindings
-        .filter(({ source }) => source !== "" || start === "")
-        .map((binding) => ({
-          ...binding,
-          alternate: false,
-          followed: sources.has(binding.source) && followed.has(identity(binding)),
-        }));
+      const shown = bindings.filter(({ source }) => source !== "" || start === "");
+      const links: Api.RouteLink[] = await mapInTurns(shown, (binding) => ({
+        ...binding,
+        alternate: false,
+        followed: sources.has(binding.source) && followed.has(identity(binding)),
+      }));
+      const diverted = new Set(trace.alternates.map(({ source }) => source));
       for (const { name: source, alternate_exchange: destination } of exchanges) {
         if (destination === null) continue;
-        const isFollowed = trace.alternates.some((hop) => hop.source === source);
         links.push({
           source,
           destination,
@@ -58,7 +61,7 @@ export function routing(routes: Routes, { admin: { topology } }: Context): void 
           routing_key: "",
           arguments: {},
           alternate: true,
-          followed: isFollowed,
+          followed: diverted.has(source),
         });
       }
       const chosen = choose(links, start);

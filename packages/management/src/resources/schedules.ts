@@ -33,7 +33,7 @@ export function schedules(routes: Routes, { broker }: Context): void {
   );
 
   routes.put("/schedules/:vhost/:name", "policymaker", async ({ caller, params, body }) => {
-    const schedule = { ...body(ScheduleBody), ...params };
+    const schedule = { ...(await body(ScheduleBody)), ...params };
     await authorizedMessage(caller, schedule, { ...schedule, payload_encoding: "string" });
     return recurring.set(schedule);
   });

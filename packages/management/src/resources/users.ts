@@ -23,8 +23,8 @@ export function users(routes: Routes, { admin }: Context): void {
 
   routes.get("/users/:name", "administrator", ({ params }) => admin.users.get(params.name));
 
-  routes.put("/users/:name", "administrator", ({ params, body }) => {
-    const user = body(UserBody);
+  routes.put("/users/:name", "administrator", async ({ params, body }) => {
+    const user = await body(UserBody);
     return admin.users.put(params.name, {
       password: user.password ?? undefined,
       passwordHash: user.password_hash ?? undefined,
@@ -43,7 +43,7 @@ export function users(routes: Routes, { admin }: Context): void {
   });
 
   routes.put("/user-limits/:name/:limit", "administrator", async ({ params, body }) => {
-    await admin.users.setLimits(params.name, { [params.limit]: body(LimitBody).value });
+    await admin.users.setLimits(params.name, { [params.limit]: (await body(LimitBody)).value });
     return false;
   });
 

@@ -1,4 +1,5 @@
 import type { VhostRow } from "@warrenmq/admin";
+import { mapInTurns } from "@warrenmq/base";
 import { z } from "zod";
 import type { Context } from "../context.js";
 import { tags } from "../http/input.js";
@@ -18,7 +19,7 @@ const VhostBody = z.object({
 export function vhosts(routes: Routes, { admin, history }: Context): void {
   const complete = async (rows: readonly VhostRow[]): Promise<object[]> => {
     await history.readAll();
-    return rows.map(({ name, ...metadata }) => {
+    return mapInTurns(rows, ({ name, ...metadata }) => {
       const { backlog, flow } = measure(history.ofVhosts((vhost) => vhost === name));
       return { name, ...metadata, metadata, tracing: false, ...backlog, message_stats: flow };
     });
@@ -35,7 +36,7 @@ export function vhosts(routes: Routes, { admin, history }: Context): void {
   });
 
   routes.put("/vhosts/:name", "administrator", async ({ caller, params, body }) => {
-    const created = await admin.vhosts.put(params.name, body(VhostBody));
+    const created = await admin.vhosts.put(params.name, await body(VhostBody));
     // As in RabbitMQ, whoever adds a vhost over HTTP may use it.
     const everything = { configure: ".*", write: ".*", read: ".*" };
     if (created) await admin.permissions.set({ user: caller.name, vhost: params.name, ...everything });
@@ -49,7 +50,7 @@ export function vhosts(routes: Routes, { admin, history }: Context): void {
   );
 
   routes.put("/vhost-limits/:vhost/:limit", "administrator", async ({ params, body }) => {
-    await admin.vhosts.setLimits(params.vhost, { [params.limit]: body(LimitBody).value });
+    await admin.vhosts.setLimits(params.vhost, { [params.limit]: (await body(LimitBody)).value });
     return false;
   });
 

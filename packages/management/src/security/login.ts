@@ -4,10 +4,11 @@ import { z } from "zod";
 import type { Context } from "../context.js";
 import { within } from "../http/deadline.js";
 import { notLoggedIn } from "../http/errors.js";
-import { check, parseJson } from "../http/input.js";
+import { check } from "../http/input.js";
+import { parseJson } from "../http/json-body.js";
 import { clientAddress } from "./browser.js";
 import { Caller } from "./caller.js";
-import { issueToken, isValidToken, userNameIn } from "./tokens.js";
+import { isSignedOut, issueToken, isValidToken, signOut, userNameIn } from "./tokens.js";
 
 const LOGIN_TIMEOUT_MS = 5000;
 const MAX_LOGIN_BYTES = 16 * 1024;
@@ -28,9 +29,9 @@ async function byPassword(
   throw notLoggedIn(`Wrong username or password${name === "guest" ? " (guest can log in only from localhost)" : ""}`);
 }
 
-async function byToken({ access, admin }: Context, request: FastifyRequest, token: string): Promise<UserRow> {
+async function byToken({ access, admin, broker }: Context, request: FastifyRequest, token: string): Promise<UserRow> {
   const user = await within(LOGIN_TIMEOUT_MS, access.userFrom(userNameIn(token), clientAddress(request)));
-  if (user && isValidToken(await admin.sharedSecret(), user, token)) return user;
+  if (user && isValidToken(await admin.sharedSecret(), user, token) && !isSignedOut(broker.system, token)) return user;
   throw notLoggedIn("The login has ended; sign in again");
 }
 
@@ -51,9 +52,16 @@ export async function identify(context: Context, request: FastifyRequest): Promi
 /** Swaps a password for a token, so that the console need not keep the password. */
 export function serveLogin(app: FastifyInstance, context: Context): void {
   app.post<{ Body?: Buffer }>("/api/login", { bodyLimit: MAX_LOGIN_BYTES }, async (request) => {
-    const { username, password } = check(LoginBody, parseJson(request.body ?? Buffer.alloc(0)));
+    const { username, password } = check(LoginBody, await parseJson(request.body ?? Buffer.alloc(0)));
     const user = await byPassword(context, request, username, password);
     new Caller(user, context).require("management");
     return { token: issueToken(await context.admin.sharedSecret(), user) };
+  });
+
+  app.delete("/api/login", { bodyLimit: MAX_LOGIN_BYTES }, async (request, reply) => {
+    const token = request.headers.authorization?.split(/ +/)[1] ?? "";
+    await byToken(context, request, token);
+    await signOut(context.broker.system, token);
+    return reply.code(204).send();
   });
 }

@@ -1,5 +1,5 @@
 import type { Admin, QueueRow } from "@warrenmq/admin";
-import type { Logger } from "@warrenmq/base";
+import { forEachInTurns, type Logger } from "@warrenmq/base";
 import { type Figures, figuresOf, HISTORY_MS, isCounter, NO_FIGURES, type Track } from "./figures.js";
 import { Series } from "./series.js";
 
@@ -56,7 +56,7 @@ export class History {
       const [queues, vhosts] = await Promise.all([this.admin.topology.queues(), this.admin.vhosts.list()]);
       const names = new Set(vhosts.map(({ name }) => name));
       for (const vhost of this.#vhosts.keys()) if (!names.has(vhost)) this.#vhosts.delete(vhost);
-      this.#update(queues);
+      await this.#update(queues);
       return queues;
     });
     return this.#next;
@@ -76,11 +76,11 @@ export class History {
     return { series: new Series(HISTORY_MS), current: this.#total };
   }
 
-  #update(rows: readonly QueueRow[]): void {
+  async #update(rows: readonly QueueRow[]): Promise<void> {
     const totals = new Map([...this.#vhosts].map(([vhost, { current }]) => [vhost, countersOf(current)]));
-    this.#total = countersOf(this.#total);
+    let total = countersOf(this.#total);
     const queues = new Map<string, Track>();
-    for (const row of rows) {
+    await forEachInTurns(rows, (row) => {
       const key = keyOf(row);
       const previous = this.#queues.get(key);
       const current = figuresOf(row);
@@ -90,12 +90,13 @@ export class History {
         isCounter(figure) ? Math.max(0, value - (baseline[figure] ?? 0)) : value,
       );
       totals.set(row.vhost, add(totals.get(row.vhost) ?? NO_FIGURES, share));
-      this.#total = add(this.#total, share);
+      total = add(total, share);
       queues.set(key, {
         series: previous && !wentBack(previous.current, current) ? previous.series : this.#newSeries(),
         current,
       });
-    }
+    });
+    this.#total = total;
     this.#queues = queues;
     this.#hasRead = true;
     for (const [vhost, current] of totals) {
