@@ -2,6 +2,9 @@ import type { KnownReplicas } from "./known-replicas.js";
 import { DEFAULT_MAX_LAG_MS, hasReplicated, type ReplicaReport, replicasOf } from "./replicas.js";
 import type { Fields } from "./replies.js";
 
+/** A replica that has loaded its snapshot acknowledges once a second. */
+const FIRST_ACKNOWLEDGEMENT_MS = 1500;
+
 /** The periods that follow from a node's settings. */
 export interface ReplicaTimeouts {
   /** How long a replica that has fallen silent or left is waited for, even though others are in sync. */
@@ -35,7 +38,10 @@ export class AwaitedReplicas {
   count = 0;
   /** None is in sync, and the Cluster could still promote one, which would lack whatever is confirmed now. */
   isStaleOnePromotable = false;
+  /** One is connected but not in sync, and may begin to acknowledge at any moment. */
+  isOneCatchingUp = false;
   private readonly inSyncAt = new Map<string, number>();
+  private loadingSince = new Map<string, number>();
   private wasAnyInSync = false;
   /** Since when the deployment has known of more live replicas than are connected. */
   private unlistedSince: number | undefined;
@@ -50,10 +56,11 @@ export class AwaitedReplicas {
   update(info: Fields, known: KnownReplicas, timeouts: ReplicaTimeouts, now: number = performance.now()): void {
     const listed = replicasOf(info, timeouts.maxLagMs);
     const inSync = listed.filter((replica) => replica.inSync);
+    this.isOneCatchingUp = inSync.length < listed.length;
+    this.wasAnyInSync ||= inSync.length > 0 && hasReplicated(info);
     for (const { address, lagSeconds } of inSync) this.inSyncAt.set(address, now - lagSeconds * 1000);
-    for (const { address, state } of listed) if (state === "loading") this.inSyncAt.delete(address);
+    this.timeLoading(listed, now);
     for (const [address, at] of this.inSyncAt) if (now - at >= timeouts.maxLagMs) this.inSyncAt.delete(address);
-    this.wasAnyInSync ||= this.inSyncAt.size > 0 && hasReplicated(info);
 
     // These left before this process looked.
     const unlisted = known.live - listed.length;
@@ -65,16 +72,27 @@ export class AwaitedReplicas {
     this.isStaleOnePromotable = inSync.length === 0 && now < promotableUntil;
   }
 
+  /** One that seems to be loading may be done, and so be promoted, with its first acknowledgement still to come. */
+  private timeLoading(listed: readonly ReplicaReport[], now: number): void {
+    const loading = listed.filter(({ state }) => state === "loading");
+    this.loadingSince = new Map(loading.map(({ address }) => [address, this.loadingSince.get(address) ?? now]));
+    for (const [address, since] of this.loadingSince) {
+      if (now - since < FIRST_ACKNOWLEDGEMENT_MS) this.inSyncAt.set(address, now);
+      else this.inSyncAt.delete(address);
+    }
+  }
+
   /** Gives the time until which a replica that is not in sync may be promoted. */
   private timeCandidates(
     listed: readonly ReplicaReport[],
-    { candidates, heardAt }: KnownReplicas,
+    { candidates, heardAt, syncs, restartedMsAgo }: KnownReplicas,
     { linkTimeoutMs, validityMs }: ReplicaTimeouts,
     now: number,
   ): number {
     const isAnyLinked = listed.some(({ state }) => state === "online");
-    // Redis promotes no replica before its first sync has ended: a new one, or the primary that this one replaced.
-    const areAllNew = !isAnyLinked && !this.wasAnyInSync && listed.length >= candidates;
+    // Given a validity, Redis promotes no replica before its first sync: a new one, or the primary that this one replaced.
+    const mayHaveSynced = this.wasAnyInSync || syncs > listed.length || restartedMsAgo <= validityMs;
+    const areAllNew = !isAnyLinked && !mayHaveSynced && listed.length >= candidates;
     const isAnyCandidate = candidates > 0 && !areAllNew;
     this.unlinkedSince = isAnyCandidate && !isAnyLinked ? (this.unlinkedSince ?? now) : undefined;
     if (!isAnyCandidate) return Number.NEGATIVE_INFINITY;

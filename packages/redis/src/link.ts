@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { NodeConnection } from "./node-connection.js";
+import { promotionOf } from "./replicas.js";
 import { type Fields, parseInfo, replyCode } from "./replies.js";
 import { type Argument, Request } from "./request.js";
 import type { Script } from "./script.js";
@@ -26,10 +27,6 @@ export async function identify(connection: NodeConnection): Promise<Fields> {
   const objection = whyUnsupported(info, connection.address);
   if (objection) throw connection.drop(objection, true);
   return info;
-}
-
-function promotionOf(info: Fields): string {
-  return /[^0]/.test(info.master_replid2 ?? "") ? (info.master_replid2 as string) : "";
 }
 
 export class PrimaryLink implements Link {

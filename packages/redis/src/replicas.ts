@@ -26,6 +26,11 @@ export function replicasOf(info: Fields, maxLagMs: number): ReplicaReport[] {
   return replicas;
 }
 
+/** The replication id that a primary followed before its promotion, or "". */
+export function promotionOf(info: Fields): string {
+  return /[^0]/.test(info.master_replid2 ?? "") ? (info.master_replid2 as string) : "";
+}
+
 /** Until the primary has sent its replicas something, one that is loading looks like one that is in sync. */
 export function hasReplicated(info: Fields): boolean {
   return info.master_repl_offset !== "0";

@@ -5,7 +5,7 @@ import type { PrimaryLink } from "./link.js";
 import type { NodeConnection } from "./node-connection.js";
 import type { PrimaryContext } from "./primary.js";
 import type { Reading } from "./reading.js";
-import type { Fields } from "./replies.js";
+import { type Fields, parseInfo } from "./replies.js";
 
 const WAIT_ROUND_MS = 100;
 const CLUSTER_NODES_MAX_AGE_MS = 2000;
@@ -14,6 +14,7 @@ const CLUSTER_NODES_MAX_AGE_MS = 2000;
 export class Replication {
   private readonly awaited = new AwaitedReplicas();
   private known = NO_KNOWN_REPLICAS;
+  private timeouts = replicaTimeoutsOf({}, false);
   private knownAt = Number.NEGATIVE_INFINITY;
   /** The last call on the link that enough replicas have acknowledged. */
   private replicatedUpTo = 0;
@@ -38,7 +39,7 @@ export class Replication {
 
   /** Resolves once the replicas hold what `link` has had answered, or `call` has given up. Nothing to await if none. */
   wait(link: PrimaryLink, call: { readonly isOver: boolean }): Promise<void> | undefined {
-    if (this.needed === 0 && this.info.isFresh()) return undefined;
+    if (this.needed === 0 && !this.awaited.isOneCatchingUp && this.info.isFresh()) return undefined;
     return this.waitUpTo(link.lastAnswered, link, call);
   }
 
@@ -55,7 +56,8 @@ export class Replication {
       this.known = await readClusterReplicas(connection);
       this.knownAt = performance.now();
     }
-    this.awaited.update(info, this.known, replicaTimeoutsOf(settings, isCluster));
+    this.timeouts = replicaTimeoutsOf(settings, isCluster);
+    this.awaited.update(info, this.known, this.timeouts);
     if (this.awaited.count >= this.fewest) this.context.alarms.clear(this.address, "replicas");
   }
 
@@ -91,14 +93,9 @@ export class Replication {
     if (!this.info.isFresh()) await this.info.renew();
     const needed = Math.max(neededBefore, this.needed);
     const upTo = needed === 0 ? upToBefore : link.lastSent;
-    let acknowledged = 0;
-    try {
-      if (needed > 0) acknowledged = Number(await link.connection.call("WAIT", [needed, WAIT_ROUND_MS]));
-    } catch (error) {
-      throw link.connection.drop(`failed WAIT: ${(error as Error).message}`);
-    }
+    const isAcknowledged = await this.askReplicas(link.connection, needed);
     if (link.connection.failure) throw link.connection.failure;
-    if (acknowledged >= needed) {
+    if (isAcknowledged) {
       this.replicatedUpTo = upTo;
       return;
     }
@@ -106,6 +103,20 @@ export class Replication {
     await this.info.renew();
     if (this.awaited.count < this.fewest && !link.connection.failure) {
       this.context.alarms.raise(this.address, "replicas", this.describeShortfall());
+    }
+  }
+
+  private async askReplicas(connection: NodeConnection, needed: number): Promise<boolean> {
+    try {
+      const [acknowledged, info] = await Promise.all([
+        needed > 0 ? connection.call("WAIT", [needed, WAIT_ROUND_MS]) : 0,
+        // One that has just caught up must be waited for too. WAIT only counts, so it could even stand in for another.
+        this.awaited.isOneCatchingUp && connection.call("INFO", ["replication"]),
+      ]);
+      if (info) this.awaited.update(parseInfo(info), this.known, this.timeouts);
+      return Number(acknowledged) >= Math.max(needed, this.needed);
+    } catch (error) {
+      throw connection.drop(`failed WAIT: ${(error as Error).message}`);
     }
   }
 

@@ -21,6 +21,30 @@ test("a replica that is loading its snapshot is not waited for", async () => {
   expect((await client.describeNodes())[0].replicas).toMatchObject([{ state: "loading", inSync: false }]);
 });
 
+test("a replica that catches up does not stand in for one that has left to be promoted", async () => {
+  const { url, nodes } = await temporary(startRedis());
+  const [primary] = nodes;
+  const [promoted, late] = await Promise.all([startReplica(primary), startReplica(primary)]);
+  const lagOf = async ({ port }) =>
+    Number(
+      new RegExp(`port=${port},state=online.*?lag=(\\d+)`).exec(await primary.command("INFO", "replication"))?.[1],
+    );
+  await eventually(async () => (await lagOf(promoted)) >= 0 && (await lagOf(late)) >= 0);
+  await primary.command("EVAL", "return redis.call('SET', 'other', '')", 0);
+  await eventually(async () => (await primary.command("WAIT", 2, 100)) === 2);
+  late.pause();
+  await eventually(async () => (await lagOf(late)) >= 5);
+  const client = await connect(url);
+  await write(client, "key", "a");
+
+  await promoted.command("REPLICAOF", "NO", "ONE");
+  const held = write(client, "key", "held", { timeoutMs: 1000 });
+  await eventually(() => primary.command("HEXISTS", "key", "held"));
+  late.resume();
+  await expect(held).rejects.toThrow("replicas");
+  expect(await late.command("HEXISTS", "key", "held")).toBe(1);
+});
+
 describe("the replicated level", () => {
   const managed = { appendonly: "no", "rename-command": 'CONFIG ""' };
 
@@ -96,7 +120,7 @@ describe("the replicas to wait for", () => {
       return awaited.isStaleOnePromotable ? "held" : awaited.count;
     });
   }
-  const one = { live: 0, candidates: 1 };
+  const one = { live: 0, candidates: 1, syncs: 1, restartedMsAgo: Infinity };
 
   test("include one that has left, for the 175 s in which Redis's defaults would promote it", () => {
     expect(follow(one, [0, 0, SYNCED], [1, 1], [175, 175], [177, 177])).toEqual([1, "held", "held", 0]);
@@ -109,6 +133,11 @@ describe("the replicas to wait for", () => {
   test("include one that is synced again, but not one that is synced for the first time", () => {
     expect(follow(one, [0, 0, SYNCED], [30, 0, SYNCING])).toEqual([1, "held"]);
     expect(follow(one, [0, 0, SYNCING])).toEqual([0]);
+  });
+
+  test("include one that was in sync before this process looked, or before its primary restarted", () => {
+    expect(follow({ ...one, syncs: 2 }, [0, 0, SYNCING])).toEqual(["held"]);
+    expect(follow({ ...one, restartedMsAgo: 9000 }, [0, 0, SYNCING])).toEqual(["held"]);
   });
 
   test("leave out an absent one after a pause, if another is in sync", () => {
@@ -124,6 +153,13 @@ describe("the replicas to wait for", () => {
     awaited.update({ master_repl_offset: "0", slave0: replica(1, 0), slave1: replica(2, 0) }, known, timeouts, 0);
     awaited.update({ master_repl_offset: "9", slave0: replica(1, 9) }, known, timeouts, 100);
     expect(awaited.count).toBe(2);
+  });
+
+  test("include one that seems to be loading until its first acknowledgement is overdue, or it has left", () => {
+    const none = { live: 0, candidates: 0 };
+    const LOADING = "state=online,offset=0,lag=0";
+    expect(follow(none, [0, 0, LOADING], [1, 0, LOADING], [2, 0, LOADING])).toEqual([1, 1, 0]);
+    expect(follow(none, [0, 0, LOADING], [2, 0])).toEqual([1, 1]);
   });
 
   test("include one that left just before this process looked, as for a forced failover", () => {
