@@ -17,7 +17,7 @@ export type { PublishOutcome } from "./publishing/publication.js";
 export { MAX_PUBLISH_TIMEOUT_MS, Publisher } from "./publishing/publisher.js";
 export type {
   ConsumerOperations,
-  PendingCursor,
+  ReadAheadTerms,
   Refusal,
   Settlement,
   Settlements,
@@ -26,6 +26,8 @@ export type {
 export { type DeliveryBatch, QueuedMessage } from "./queues/delivery-batch.js";
 export { Inbox, type Receiver } from "./queues/inbox.js";
 export type { QueueStatistics } from "./queues/inspect-operations.js";
+export { encodeAcks } from "./queues/pack-members.js";
+export { listPending } from "./queues/pending.js";
 export { TopicMatcher } from "./routing/topic.js";
 export { type Trace, traceRoute } from "./routing/trace.js";
 export {
@@ -39,8 +41,10 @@ export {
 export { checkPattern, compilePattern } from "./rules/pattern.js";
 export { checkOperatorPolicy, checkPolicy, effectivePolicy, policyOption } from "./rules/policies.js";
 export { assertSameQueue, checkQueue, optionsInForce, queueTypeOf } from "./rules/queue-arguments.js";
+export { MOST_HELD_WITH_READ_AHEAD, ProgressLog } from "./session/progress-log.js";
 export type { SessionDescription } from "./session/registry.js";
 export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";
+export type { StallWatch } from "./session/stall-watch.js";
 export type { ConsumerState, PeekedMessage } from "./vhost/contents.js";
 export { checkNotDefault, cleanName } from "./vhost/guards.js";
 export type { DeclaredQueue, QueueLocation } from "./vhost/queues.js";

@@ -34,7 +34,7 @@ export class PartitionKeys {
   readonly gate: string;
   readonly wakeChannel: string;
 
-  constructor(tag: string) {
+  constructor(readonly tag: string) {
     this.prefix = `warren:{${tag}}:`;
     this.gate = `${this.prefix}gate`;
     this.wakeChannel = `${this.prefix}wake`;

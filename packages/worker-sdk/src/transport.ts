@@ -86,6 +86,8 @@ export interface SubscribeRequest {
   readonly tag?: string;
   readonly isAutoAck?: boolean;
   readonly prefetch?: number;
+  /** The transport may hold more than the prefetch, as long as the sink never has more. */
+  readonly readsAhead?: boolean;
   readonly exclusive?: boolean;
   readonly priority?: number;
   /** These two replace the queue's. */

@@ -121,6 +121,7 @@ export class Consuming {
       sink,
       exclusive,
       prefetch: Math.max(0, Math.min(prefetch, credit.free)),
+      readAhead: noAck ? undefined : "unwatched",
       labels: { channel: channel.name, consumerTag: tag, noAck, arguments: tableToJson(method.arguments) },
     });
     consumer = new Consumer(subscription, { tag, noAck, prefetch, channel, deliveries, credit, unflushed });

@@ -1,6 +1,7 @@
 import { randomToken } from "@warrenmq/base";
 import { isReplyAddress, REPLY_TO } from "@warrenmq/core";
 import { AmqpError, type Method, textOf } from "@warrenmq/wire";
+import { returnReadAhead } from "@warrenmq/worker-sdk/subscription";
 import type { Client } from "./context.js";
 
 export type DeclarationMethod = Method<
@@ -41,11 +42,13 @@ export class Declarations {
       case "queue.delete": {
         const queue = this.queueName(method.queue);
         access.check("configure", "queue", queue);
+        await returnReadAhead(vhost, queue);
         return { name: "queue.delete-ok", messageCount: (await vhost.queues.delete(queue, method, id)) ?? 0 };
       }
       case "queue.purge": {
         const queue = this.queueName(method.queue);
         access.check("read", "queue", queue);
+        await returnReadAhead(vhost, queue);
         return { name: "queue.purge-ok", messageCount: await vhost.contents.purge(queue, id) };
       }
       default:
@@ -82,6 +85,7 @@ export class Declarations {
       // Noted beforehand too, since a declaration whose reply is lost may still have been made.
       if (method.exclusive && name) exclusiveQueues.add(name);
     }
+    await returnReadAhead(vhost, name);
     const { definition, ready, consumers } = await (method.passive
       ? vhost.queues.check(name, id)
       : vhost.queues.declare({ ...method, name }, id));

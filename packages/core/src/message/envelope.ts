@@ -176,6 +176,12 @@ export class StoredMessage implements Message {
     return (this.flags & EXTERNAL) !== 0;
   }
 
+  /** Its own, apart from any that its queue has. */
+  get ttlMs(): number | undefined {
+    const { flags } = this;
+    return flags & HAS_TTL ? this.bytes.readDoubleBE(this.routeStart - (flags & HAS_DELAY ? 16 : 8)) : undefined;
+  }
+
   get hasDied(): boolean {
     return (this.flags & HAS_DIED) !== 0;
   }

@@ -31,6 +31,18 @@ export interface PendingCursor {
   after: string;
 }
 
+export interface PendingPage {
+  refs?: string[];
+  cursor?: PendingCursor;
+}
+
+/** What a subscription must know to read ahead without starting a message that has expired. */
+export interface ReadAheadTerms {
+  /** Redis's clock, in milliseconds since 1970. */
+  now: number;
+  messageTtlMs?: number;
+}
+
 export type ConsumerOperations = {
   subscribe: {
     request: Addressed & {
@@ -47,15 +59,20 @@ export type ConsumerOperations = {
     result: Answer;
   };
   settle: {
-    request: Addressed & Settlements & { prefetch: number; freed: number; isolated?: string };
-    /** `acksAwaited`: other messages of this queue wait for acks, whatever credit there is. */
-    result: Answer<{ acksAwaited?: true }>;
+    /** `readAhead`: credit beyond the prefetch. Even as 0, it says that some of what is held may not have started. */
+    request: Addressed & Settlements & { prefetch: number; readAhead?: number; freed: number; isolated?: string };
+    /**
+     * `acksAwaited`: other messages of this queue wait for acks, whatever credit there is.
+     * `readAhead`: left out if the queue's rules forbid it.
+     */
+    result: Answer<{ acksAwaited?: true; readAhead?: ReadAheadTerms }>;
   };
   pull: { request: Addressed; result: Answer<{ outcome: "delivered" | "empty" | "again"; ready: number }> };
-  reset: { request: Addressed & { epoch: number }; result: Answer };
+  /** `ifInEpoch`: refused unless `epoch` is the current one already. */
+  reset: { request: Addressed & { epoch: number; ifInEpoch?: true }; result: Answer };
   pending: {
     request: Addressed & { cursor?: PendingCursor };
-    result: Answer<{ refs?: string[]; cursor?: PendingCursor }>;
+    result: Answer<PendingPage>;
   };
   /** `closed`: it held nothing, so it has ended as well. */
   cancel: { request: Addressed; result: Answer<{ closed: boolean }> };

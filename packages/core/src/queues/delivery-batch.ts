@@ -1,5 +1,6 @@
 import { StoredMessage } from "../message/envelope.js";
-import { IDS_PER_PACK, skipPackHeader } from "../message/pack.js";
+import { skipPackHeader } from "../message/pack.js";
+import { refOf } from "./pack-members.js";
 
 const REDELIVERED = 1;
 const ABANDONED = 2;
@@ -24,9 +25,7 @@ export class QueuedMessage extends StoredMessage {
 
   /** Names the message within its queue. */
   get ref(): string {
-    if (this.member < 0) return this.entry;
-    const [time, sequence, priority = ""] = this.entry.split(/[-@]/);
-    return `${time}-${Number(sequence) * IDS_PER_PACK + this.member}@${priority}p`;
+    return refOf(this);
   }
 
   get redelivered(): boolean {
@@ -91,10 +90,7 @@ export interface DeliveryBatch {
   readonly deliveries: QueuedMessage[];
 }
 
-/**
- * Reads what lua/lib/inbox.lua sends: a line of JSON and then envelopes, in parts that split between refs.
- * A ref of the form `pack:first:count` stands for that many members of a pack.
- */
+/** Reads what Redis sends: a line of JSON and then envelopes, in parts that split between refs. */
 export function decodeBatch(parts: readonly Buffer[]): DeliveryBatch {
   let offset = headLength(parts[0] as Buffer);
   const head: BatchHead & { refs: string; marks?: Record<number, number> } = JSON.parse(
@@ -108,19 +104,20 @@ export function decodeBatch(parts: readonly Buffer[]): DeliveryBatch {
       bytes = parts[++part] as Buffer;
       offset = 0;
     }
-    if (!ref.includes(":")) {
-      const delivery = new QueuedMessage(bytes, offset, ref, head.marks?.[deliveries.length] ?? 0);
-      deliveries.push(delivery);
-      offset = delivery.end;
-      continue;
-    }
-    const [pack, first, count] = ref.split(":") as [string, string, string];
-    offset = skipPackHeader(bytes, offset);
-    for (let member = Number(first), end = member + Number(count); member < end; member++) {
-      const delivery = new QueuedMessage(bytes, offset, pack, 0, member);
-      deliveries.push(delivery);
-      offset = delivery.end;
-    }
+    if (ref.includes(":")) decodeMembers(ref, bytes, offset, deliveries);
+    else deliveries.push(new QueuedMessage(bytes, offset, ref, head.marks?.[deliveries.length] ?? 0));
+    offset = (deliveries.at(-1) as QueuedMessage).end;
   }
   return { head, deliveries };
+}
+
+/** A ref of the form `pack:first:count` stands for that many members of a pack. */
+function decodeMembers(ref: string, bytes: Buffer, start: number, deliveries: QueuedMessage[]): void {
+  const [pack, first, count] = ref.split(":") as [string, string, string];
+  let offset = skipPackHeader(bytes, start);
+  for (let member = Number(first), end = member + Number(count); member < end; member++) {
+    const delivery = new QueuedMessage(bytes, offset, pack, 0, member);
+    deliveries.push(delivery);
+    offset = delivery.end;
+  }
 }

@@ -4,6 +4,7 @@ import { Batcher } from "../batcher.js";
 import { consumeScript } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
 import type { Session } from "../session/session.js";
+import type { StallWatch } from "../session/stall-watch.js";
 import { type CallOptions, callPartition, Lane } from "./caller.js";
 import type { ConsumerOperations } from "./consumer-operations.js";
 import { BatchCollector, type DeliveryBatch, decodeBatch } from "./delivery-batch.js";
@@ -67,6 +68,10 @@ export class Inbox {
 
   unregister(subscriptionId: string): void {
     this.receivers.delete(subscriptionId);
+  }
+
+  watchForStall(watch: Omit<StallWatch, "partitionTag">): void {
+    this.session.watchForStall({ ...watch, partitionTag: this.keys.tag });
   }
 
   /** The request is built at the last moment, so that it can carry all that has gathered by then. */

@@ -3,6 +3,7 @@ import { parentPort, workerData } from "node:worker_threads";
 import { RedisClient } from "@warrenmq/redis";
 import { presenceChannel } from "../keys.js";
 import { SessionRegistry } from "./registry.js";
+import { type StallWatch, watchForStall } from "./stall-watch.js";
 
 export interface HeartbeatData {
   readonly url: string;
@@ -37,8 +38,13 @@ const presence = redis.listen(presenceChannel(session), {
   onLost: () => void renew(),
 });
 await presence.ready;
-parentPort?.on("message", () => {
-  hasJoined = true;
-  void renew();
+parentPort?.on("message", (message: "joined" | StallWatch) => {
+  if (message === "joined") {
+    hasJoined = true;
+    void renew();
+  } else {
+    // If Redis is away, the subscription hands back for itself once it wakes.
+    watchForStall(redis, message).catch(() => {});
+  }
 });
 parentPort?.postMessage("present");

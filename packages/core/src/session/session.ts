@@ -5,6 +5,7 @@ import { type Logger, randomToken, WarrenError } from "@warrenmq/base";
 import type { RedisClient } from "@warrenmq/redis";
 import type { HeartbeatData } from "./heartbeat-thread.js";
 import { type SessionDescription, SessionRegistry } from "./registry.js";
+import type { StallWatch } from "./stall-watch.js";
 
 const START_TIMEOUT_MS = 60_000;
 const LEAVE_TIMEOUT_MS = 2000;
@@ -42,6 +43,11 @@ export class Session {
   on(event: "started" | "lost", listener: () => void): () => void {
     this.listeners[event].add(listener);
     return () => this.listeners[event].delete(listener);
+  }
+
+  /** Has the session's thread hand back what a subscription has read ahead, should the event loop be blocked. */
+  watchForStall(watch: StallWatch): void {
+    this.current?.heartbeat.postMessage(watch);
   }
 
   async close(): Promise<void> {

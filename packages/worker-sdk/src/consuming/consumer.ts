@@ -122,7 +122,7 @@ export class QueueConsumer implements Consumer {
 
   private async subscribe(): Promise<void> {
     const { transport, status } = this.connection;
-    const { prefetch, exclusive, priority, timeoutMs, retry, ack } = this.plan.settings;
+    const { prefetch, readsAhead, exclusive, priority, timeoutMs, retry, ack } = this.plan.settings;
     const subscription = await transport.subscribe({
       queue: this.queue,
       tag: this.tag,
@@ -132,6 +132,7 @@ export class QueueConsumer implements Consumer {
       },
       prefetch: this.isPaused ? 0 : prefetch,
       isAutoAck: ack === "auto",
+      readsAhead,
       exclusive,
       priority,
       timeoutMs,

@@ -17,8 +17,8 @@ export interface ConsumeOptions {
   /** How many handlers run at once. Default 1. */
   readonly concurrency?: number;
   /**
-   * How many unsettled messages this consumer may hold. The default, `concurrency`, leaves every message that it
-   * cannot start to other workers. More is much faster for short handlers.
+   * The most unsettled messages that this consumer may hold. By default that is `concurrency`, and while handlers are
+   * quick, about 20 ms of work more, which goes back to the queue if it has not started within about 50 ms.
    */
   readonly prefetch?: number;
   /**
@@ -52,6 +52,7 @@ export interface CloseOptions {
 export interface ConsumerSettings extends Pick<ConsumeOptions, "exclusive" | "priority" | "timeoutMs"> {
   readonly concurrency: number;
   readonly prefetch: number;
+  readonly readsAhead: boolean;
   readonly ack: NonNullable<ConsumeOptions["ack"]>;
   readonly retry: RetryPolicy | undefined;
   readonly batch: { readonly size: number; readonly waitMs: number } | undefined;
@@ -79,7 +80,9 @@ function complete(options: ConsumeOptions, batch: ConsumerSettings["batch"]): Co
     throw invalid(`option 'prefetch' is ${prefetch}, less than the ${atOnce} messages that are to be handled at once`);
   }
   const retry = options.retry && retryPolicy(options.retry);
-  return { concurrency, prefetch, ack, retry, exclusive, priority, timeoutMs, batch };
+  // An auto-ack is stored before its handler starts, so there is no round trip to save.
+  const readsAhead = options.prefetch === undefined && ack !== "auto";
+  return { concurrency, prefetch, readsAhead, ack, retry, exclusive, priority, timeoutMs, batch };
 }
 
 export function consumerSettings(options: ConsumeOptions): ConsumerSettings {

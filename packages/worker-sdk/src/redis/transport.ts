@@ -10,7 +10,7 @@ import {
   warnUnlessClosed,
 } from "@warrenmq/base";
 import { Broker, LARGEST_INLINE_BODY_BYTES, type Publisher, type QueueDefinition, type Vhost } from "@warrenmq/core";
-import { Subscription } from "../subscription/index.js";
+import { returnReadAhead, Subscription } from "../subscription/index.js";
 import type {
   Confirmation,
   DeclaredBinding,
@@ -84,7 +84,8 @@ export class RedisTransport implements Transport {
 
   subscribe({ tag, isAutoAck, retry = FALLBACK_RETRY, ...request }: SubscribeRequest): Promise<TransportSubscription> {
     const labels = request.sink && { channel: this.id, consumerTag: tag, noAck: isAutoAck, arguments: {} };
-    return Subscription.open(this.vhost, { ...request, connection: this.id, retry, labels });
+    const readAhead = request.readsAhead ? "watched" : undefined;
+    return Subscription.open(this.vhost, { ...request, readAhead, connection: this.id, retry, labels });
   }
 
   async declareExchange(exchange: Parameters<Transport["declareExchange"]>[0]): Promise<void> {
@@ -123,12 +124,14 @@ export class RedisTransport implements Transport {
   }
 
   async deleteQueue(name: string, options: { ifUnused?: boolean; ifEmpty?: boolean }): Promise<number> {
+    await returnReadAhead(this.vhost, name);
     const count = await this.vhost.queues.delete(name, options, this.id);
     this.exclusiveQueues.delete(name);
     return count ?? 0;
   }
 
-  purge(queue: string): Promise<number> {
+  async purge(queue: string): Promise<number> {
+    await returnReadAhead(this.vhost, queue);
     return this.vhost.contents.purge(queue, this.id);
   }
 

@@ -1,4 +1,4 @@
-import type { QueuedMessage, Settlement, Settlements, Verdict } from "@warrenmq/core";
+import type { QueuedMessage, Settlement, Verdict } from "@warrenmq/core";
 
 const ACKS_PER_CALL = 1000;
 const OTHERS_PER_CALL = 200;
@@ -12,17 +12,6 @@ export interface Settled {
 interface HeldBatch {
   readonly deliveries: readonly QueuedMessage[];
   unsettled: number;
-}
-
-export function encodeSettled({ acks, others }: Settled): Settlements {
-  const refs: string[] = [];
-  const masks = new Map<string, number>();
-  for (const { entry, member } of acks) {
-    if (member < 0) refs.push(entry);
-    else masks.set(entry, (masks.get(entry) ?? 0) | (1 << member));
-  }
-  const packAcks = masks.size > 0 ? { refs: [...masks.keys()], masks: [...masks.values()] } : undefined;
-  return { acks: refs, packAcks, ackCount: acks.length, others };
 }
 
 /** What a subscription holds, and what it has settled that Redis does not know yet. */
@@ -89,14 +78,14 @@ export class AckTracker {
    * Adopts Redis's list of what this subscription holds. What is not on it is no longer ours to settle, and what we
    * never received, or settled before a failover undid that, goes back to the queue.
    */
-  reconcile(pending: Set<string>): void {
+  reconcile(pending: Set<string>, verdict: "restore" | "release" = "restore"): void {
     // After a failover one message may be here twice, and the later delivery is the one that counts.
     for (const { deliveries } of [...this.held].reverse()) {
       for (const delivery of deliveries) if (delivery.heldIn && !pending.delete(delivery.ref)) this.disown(delivery);
     }
     this.acks = this.acks.filter(({ ref }) => pending.delete(ref));
     this.others = this.others.filter(({ ref }) => pending.delete(ref));
-    for (const ref of pending) this.others.push({ ref, verdict: "restore" });
+    for (const ref of pending) this.others.push({ ref, verdict });
   }
 
   clear(): void {

@@ -6,6 +6,8 @@ const FETCH_AHEAD_BYTES = 16 * 1024 * 1024;
 const FETCH_RETRY_MS = 200;
 
 export interface BufferTarget {
+  /** Returning false keeps the delivery here until `proceed`. */
+  admit(delivery: QueuedMessage): boolean;
   /** Returns false to pause the buffer. */
   deliver(delivery: QueuedMessage): boolean;
   readBody(key: string): Promise<Buffer | undefined>;
@@ -17,7 +19,7 @@ export interface BufferTarget {
 
 /** Passes deliveries on in order, as fast as they are taken, fetching large bodies on the way. */
 export class DeliveryBuffer {
-  private batches: DeliveryBatch[] = [];
+  private batches: (DeliveryBatch & { readonly arrivedAt: number })[] = [];
   /** The next delivery's place in the first batch. */
   private position = 0;
   private isPaused = false;
@@ -30,9 +32,19 @@ export class DeliveryBuffer {
     return this.batches.reduce((cost, { head }) => cost + head.cost, 0);
   }
 
-  push(batch: DeliveryBatch): void {
-    this.batches.push(batch);
-    this.pump();
+  get isEmpty(): boolean {
+    return this.batches.length === 0;
+  }
+
+  /** How long the next delivery has been here. */
+  get waitedMs(): number {
+    const [first] = this.batches;
+    return first ? performance.now() - first.arrivedAt : 0;
+  }
+
+  push({ head, deliveries }: DeliveryBatch): void {
+    this.batches.push({ head, deliveries, arrivedAt: performance.now() });
+    this.proceed();
   }
 
   pause(): void {
@@ -41,7 +53,7 @@ export class DeliveryBuffer {
 
   resume(): void {
     this.isPaused = false;
-    this.pump();
+    this.proceed();
   }
 
   /** Resolves once the buffer is waiting for nothing but more batches or `resume`. */
@@ -58,7 +70,8 @@ export class DeliveryBuffer {
     return batches.flatMap(({ deliveries }) => deliveries).slice(position);
   }
 
-  private pump(): void {
+  /** Passes on as much as is taken. */
+  proceed(): void {
     if (this.isPumping) return;
     this.isPumping = true;
     try {
@@ -72,9 +85,11 @@ export class DeliveryBuffer {
           return;
         } else if (delivery.isExternal && !delivery.externalBody) {
           this.fetching = this.fetchBodies();
-        } else {
+        } else if (this.target.admit(delivery)) {
           this.position++;
           if (!this.target.deliver(delivery)) this.isPaused = true;
+        } else {
+          return;
         }
       }
     } finally {
@@ -99,7 +114,7 @@ export class DeliveryBuffer {
       else await sleep(FETCH_RETRY_MS);
     }
     this.fetching = undefined;
-    this.pump();
+    this.proceed();
   }
 
   private async fetchBody(delivery: QueuedMessage, key: string): Promise<void> {

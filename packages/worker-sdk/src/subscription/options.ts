@@ -22,6 +22,11 @@ export interface SubscriptionOptions {
   readonly ended?: Sink["ended"];
   /** How many deliveries may be unsettled. 0 is none; the default is Infinity. */
   readonly prefetch?: number;
+  /**
+   * Lets a quick consumer hold more than its prefetch, of which the sink still sees no more than that. "watched" is for
+   * a sink that may block the event loop.
+   */
+  readonly readAhead?: "watched" | "unwatched";
   /** No other consumer may use the queue meanwhile. */
   readonly exclusive?: boolean;
   /** Consumers of a higher priority are filled first. Default 0. */

@@ -1,6 +1,14 @@
 import { randomToken } from "@warrenmq/base";
-import type { ConsumerOperations, DeliveryBatch, Inbox, PendingCursor, Receiver, Refusal } from "@warrenmq/core";
-import { AckTracker, encodeSettled, type Settled } from "./ack-tracker.js";
+import {
+  type ConsumerOperations,
+  type DeliveryBatch,
+  encodeAcks,
+  type Inbox,
+  type ReadAheadTerms,
+  type Receiver,
+  type Refusal,
+} from "@warrenmq/core";
+import { AckTracker, type Settled } from "./ack-tracker.js";
 import { BatchSequencer } from "./batch-sequencer.js";
 import type { SubscriptionOptions } from "./options.js";
 
@@ -14,12 +22,18 @@ export interface RegistrationEvents {
   onBatch(batch: DeliveryBatch): void;
   /** There is something to tell Redis. */
   onWork(): void;
+  onSettled(terms: ReadAheadTerms | undefined): void;
   onQueueGone(): void;
   /** The cost of the batches that have come and are not consumed yet. */
   bufferedCost(): number;
 }
 
 type Result<Name extends keyof ConsumerOperations> = ConsumerOperations[Name]["result"];
+type Details<Name extends keyof ConsumerOperations> = Omit<
+  ConsumerOperations[Name]["request"],
+  "queue" | "subscription"
+>;
+type Question = "pull" | "cancel" | "reset" | "pending";
 type Accepted<Name extends keyof ConsumerOperations> = Exclude<Result<Name>, Refusal>;
 
 /**
@@ -27,25 +41,30 @@ type Accepted<Name extends keyof ConsumerOperations> = Exclude<Result<Name>, Ref
  *
  * - "absent": Redis has no record, as at first or after the session was lost. `join` makes one under a new id.
  * - "in_step": settlements are trusted.
- * - "stale": a batch or reply may have been lost, or undone by a failover. Deliveries are stopped, the tracker is
- *   reconciled with the group's pending list, and then they start again.
+ * - "stale": they are not, until resync.ts has done its work.
  */
 export class Registration implements Receiver {
   readonly tracker = new AckTracker();
   state: "absent" | "in_step" | "stale" | "over" = "absent";
   prefetch: number;
+  /** Credit beyond the prefetch, while the subscription may hold deliveries that it has not started. */
+  readAhead: number | undefined;
+  /** There is no credit at all for now. */
+  isHalted = false;
+  /** The session's thread has stepped in, so a delivery that Redis lists and this process does not never started. */
+  isRecalled = false;
   /** The ref of the delivery that is being handled alone. */
   isolated: string | undefined;
   /** Something other than a settlement is waiting to be sent. */
   hasNews = false;
-  private id = "";
+  id = "";
   private freed = 0;
   private resting: NodeJS.Timeout | undefined;
   private readonly sequencer: BatchSequencer;
 
   constructor(
     private readonly inbox: Inbox,
-    private readonly queue: string,
+    readonly queue: string,
     private readonly options: SubscriptionOptions,
     private readonly events: RegistrationEvents,
   ) {
@@ -66,7 +85,12 @@ export class Registration implements Receiver {
   get hasSettlementsDue(): boolean {
     const { unsentAcks, heldCount, hasVerdicts } = this.tracker;
     if (hasVerdicts || unsentAcks === 0) return hasVerdicts;
+    if (this.readAhead) return unsentAcks * 2 >= this.readAhead;
     return !this.resting || unsentAcks >= MOST_RESTING_ACKS || (unsentAcks + heldCount) * 2 >= this.prefetch;
+  }
+
+  get epoch(): number {
+    return this.sequencer.epoch;
   }
 
   onBatch(batch: DeliveryBatch): void {
@@ -138,18 +162,14 @@ export class Registration implements Receiver {
     let sent: Settled | undefined;
     try {
       const result = await this.inbox.send<"settle">(() => {
-        const { freed, isolated } = this;
-        // What was settled since a disruption waits for the reconciliation.
+        // What was settled since a disruption waits for the resync.
         sent = this.state === "in_step" ? this.tracker.take() : { acks: [], others: [] };
-        this.freed = 0;
-        this.hasNews = false;
-        // Fresh messages must not overtake those that the next call hands back.
-        const prefetch = this.tracker.hasVerdicts ? 0 : Math.min(this.prefetch, LARGEST_PREFETCH);
-        return { op: "settle", ...this.address(), ...encodeSettled(sent), prefetch, freed, isolated };
+        return this.settleRequest(sent);
       });
       if (!this.accept<"settle">(id, result)) return;
       sent = undefined;
-      if (!result.acksAwaited) this.rest();
+      this.events.onSettled(result.readAhead);
+      if (!result.acksAwaited && !this.readAhead) this.rest();
     } finally {
       if (sent && this.state !== "absent" && this.state !== "over") {
         this.tracker.untake(sent);
@@ -158,31 +178,24 @@ export class Registration implements Receiver {
     }
   }
 
-  async resynchronise(): Promise<void> {
-    const { id } = this;
-    const epoch = this.sequencer.epoch + 1;
-    this.sequencer.restart(epoch);
-    // Set first, so that a disruption from here on starts this over.
+  /** Ignores every batch sent so far, and returns the number under which Redis is to send the next. */
+  beginEpoch(): number {
+    this.sequencer.restart(this.epoch + 1);
+    // Set first, so that a disruption from here on starts the resync over.
     this.state = "in_step";
-    if (!this.accept(id, await this.inbox.send<"reset">(() => ({ op: "reset", ...this.address(), epoch })))) return;
-    const pending = new Set<string>();
-    let cursor: PendingCursor | undefined;
-    do {
-      const page = await this.inbox.send<"pending">(() => ({ op: "pending", ...this.address(), cursor }));
-      if (!this.accept<"pending">(id, page) || this.state !== "in_step") return;
-      for (const ref of page.refs ?? []) pending.add(ref);
-      cursor = page.cursor;
-    } while (cursor);
-    this.tracker.reconcile(pending);
+    return this.epoch;
+  }
+
+  reopenWindow(): void {
     this.freed = WINDOW_BYTES - this.events.bufferedCost();
     this.hasNews = true;
   }
 
   /** Undefined if it was refused, and should be asked again once in step. */
-  async ask<Name extends "pull" | "cancel">(op: Name): Promise<Accepted<Name> | undefined> {
+  async ask<Name extends Question>(op: Name, details?: Details<Name>): Promise<Accepted<Name> | undefined> {
     const { id } = this;
-    const result = (await this.inbox.send<"pull" | "cancel">(() => ({ op, ...this.address() }))) as Result<Name>;
-    return this.accept<Name>(id, result) ? result : undefined;
+    const result = await this.inbox.send<Question>(() => ({ op, ...this.address(), ...details }) as never);
+    return this.accept<Name>(id, result as Result<Name>) ? (result as Accepted<Name>) : undefined;
   }
 
   /** Ends the record, which returns what it holds. */
@@ -205,6 +218,31 @@ export class Registration implements Receiver {
     this.state = next;
   }
 
+  private settleRequest(settled: Settled): ConsumerOperations["settle"]["request"] & { op: "settle" } {
+    const { queue, id: subscription, freed, isolated } = this;
+    const { acks, packAcks, ackCount } = encodeAcks(settled.acks);
+    const { others } = settled;
+    this.freed = 0;
+    this.hasNews = false;
+    // Fresh messages must not overtake those that the next call hands back.
+    const hasCredit = !this.isHalted && !this.tracker.hasVerdicts;
+    const prefetch = hasCredit ? Math.min(this.prefetch, LARGEST_PREFETCH) : 0;
+    const readAhead = hasCredit ? this.readAhead : this.readAhead && 0;
+    return {
+      op: "settle",
+      queue,
+      subscription,
+      acks,
+      packAcks,
+      ackCount,
+      others,
+      prefetch,
+      readAhead,
+      freed,
+      isolated,
+    };
+  }
+
   private rest(): void {
     this.resting?.refresh();
     this.resting ??= setTimeout(() => {
@@ -218,7 +256,7 @@ export class Registration implements Receiver {
   }
 
   /** Acts on a result for the record `id`, and says whether the operation was carried out. */
-  private accept<Name extends "subscribe" | "settle" | "pull" | "reset" | "pending" | "cancel">(
+  private accept<Name extends "subscribe" | "settle" | Question>(
     id: string,
     answer: Result<Name>,
   ): answer is Accepted<Name> {

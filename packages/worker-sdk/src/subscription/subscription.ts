@@ -3,7 +3,10 @@ import { hasCode, type Logger, WarrenError } from "@warrenmq/base";
 import type { DeliveryBatch, QueueDefinition, QueueLocation, QueueSettings, Verdict, Vhost } from "@warrenmq/core";
 import { DeliveryBuffer } from "./delivery-buffer.js";
 import type { Delivery, Ending, SubscriptionOptions } from "./options.js";
+import type { ReadAhead } from "./read-ahead/read-ahead.js";
+import { readAheadFor, returnReadAhead } from "./read-ahead/setup.js";
 import { Registration } from "./registration.js";
+import { resync } from "./resync.js";
 
 const RETRY_MS = 200;
 const RELEASE: Verdict = { verdict: "release" };
@@ -21,6 +24,7 @@ export class Subscription {
   readonly queue: QueueDefinition;
   private readonly registration: Registration;
   private readonly buffer: DeliveryBuffer;
+  private readonly readAhead: ReadAhead | undefined;
   private readonly logger: Logger;
   private readonly tasks: Task[] = [];
   private readonly pulled: Delivery[] = [];
@@ -40,12 +44,14 @@ export class Subscription {
     this.registration = new Registration(partition.inbox, definition.id, options, {
       onBatch: (batch) => this.onBatch(batch),
       onWork: () => this.wake(),
+      onSettled: (terms) => this.readAhead?.onAnswer(terms),
       onQueueGone: () => this.end({ reason: "deleted" }),
       bufferedCost: () => this.buffer.bufferedCost,
     });
     const { tracker } = this.registration;
     const { sink } = options;
     this.buffer = new DeliveryBuffer({
+      admit: (delivery) => !this.readAhead || !tracker.holds(delivery) || this.readAhead.admit(delivery),
       deliver: (delivery) =>
         !tracker.holds(delivery) || (sink ? sink.deliver(delivery) : this.pulled.push(delivery) > 0),
       readBody: (key) => partition.readBody(key),
@@ -53,6 +59,12 @@ export class Subscription {
         if (tracker.disown(delivery)) this.registration.onDisrupted();
       },
       onConsumed: (cost) => this.registration.free(cost),
+    });
+    this.readAhead = readAheadFor(vhost, { definition, partition }, options, {
+      registration: this.registration,
+      buffer: this.buffer,
+      releaseBuffer: () => this.releaseBuffer(),
+      flush: () => this.flush(),
     });
   }
 
@@ -83,11 +95,14 @@ export class Subscription {
   }
 
   ack(delivery: Delivery): void {
-    if (this.registration.tracker.settle(delivery)) this.wake();
+    this.settle(delivery, undefined);
   }
 
-  settle(delivery: Delivery, verdict: Verdict): void {
-    if (this.registration.tracker.settle(delivery, verdict)) this.wake();
+  /** Without a verdict, acks. */
+  settle(delivery: Delivery, verdict: Verdict | undefined): void {
+    if (!this.registration.tracker.settle(delivery, verdict)) return;
+    this.readAhead?.onSettled(delivery, verdict);
+    this.wake();
   }
 
   /** Starts deliveries to the sink, at first and after it has pushed back. */
@@ -99,6 +114,7 @@ export class Subscription {
   setPrefetch(prefetch: number): void {
     if (this.isCancelled || prefetch === this.registration.prefetch) return;
     this.registration.prefetch = prefetch;
+    this.readAhead?.handBack();
     this.registration.onPoll();
   }
 
@@ -116,6 +132,7 @@ export class Subscription {
 
   /** The next ready message and the count left behind it, for a subscription without a sink. */
   async get(): Promise<{ delivery: Delivery; ready: number } | undefined> {
+    await returnReadAhead(this.vhost, this.queue.name);
     for (;;) {
       const result = await this.whenInStep(async () => {
         const pull = this.isOver ? undefined : await this.registration.ask("pull");
@@ -173,8 +190,13 @@ export class Subscription {
   private async stopDeliveries(): Promise<void> {
     this.setPrefetch(0);
     this.isCancelled = true;
-    for (const delivery of this.buffer.clear()) this.settle(delivery, RELEASE);
+    this.releaseBuffer();
+    await this.readAhead?.stop();
     await this.flush();
+  }
+
+  private releaseBuffer(): void {
+    for (const delivery of this.buffer.clear()) this.settle(delivery, RELEASE);
   }
 
   private async stopConsuming(): Promise<void> {
@@ -267,7 +289,7 @@ export class Subscription {
         calls--;
         continue;
       }
-      if (registration.state === "stale") await registration.resynchronise();
+      if (registration.state === "stale") await resync(registration);
       else if (this.isCancelled) registration.forget("over");
       // Its own former self may not have been cleared away yet.
       else if (await registration.join()) await sleep(RETRY_MS);
