@@ -71,6 +71,10 @@ end
 
 -- Judges a message whose subscription has ended.
 function Returns.reclaim(queue, message, subscription)
+  if subscription.readAhead then
+    -- It may not have started. Being abandoned, it is next run without read-ahead, where a crash does count.
+    return mark(message, attemptsOf(message), Messages.ABANDONED)
+  end
   local retry = retryOf(queue, subscription)
   if subscription.retry and subscription.isolated ~= message.ref then
     -- Any of the messages that such a worker held may have killed it. Only one that it ran alone takes the blame.

@@ -24,7 +24,7 @@ function Turns.credit(queue, subscription)
   elseif queue.settings.singleActiveConsumer and queue.state.active ~= subscription.id then
     return 0
   end
-  return subscription.prefetch - subscription.held
+  return subscription.prefetch + (subscription.readAhead or 0) - subscription.held
 end
 
 local function leave(queue, subscription)

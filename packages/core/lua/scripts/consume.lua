@@ -51,6 +51,7 @@ function operations.subscribe(request)
     timeoutMs = request.timeoutMs,
     retry = request.retry,
   }
+  state.ranked = state.ranked or request.priority ~= 0 or nil
   Subscriptions.add(queue, subscription, request.info)
   return { status = "ok", more = Flow.advance(queue, true), sequence = subscription.sequence }
 end
@@ -66,7 +67,7 @@ local function withSubscription(operation, onAnyLink)
       return { status = "out_of_step" }
     end
     local result = operation(queue, subscription, request) or {}
-    result.status = queue.deleted and "no_queue" or "ok"
+    result.status = queue.deleted and "no_queue" or result.refused and "out_of_step" or "ok"
     result.sequence = subscription.sequence
     return result
   end
@@ -110,17 +111,28 @@ local function handBack(queue, subscription, settlements)
   Returns.carryOut(queue, held)
 end
 
+-- Nil where holding more than the prefetch would change a rule.
+local function readAheadTerms(queue)
+  local settings, state = queue.settings, queue.state
+  local isLimited = settings.rateLimit or settings.maxConcurrency or settings.maxLength or settings.maxLengthBytes
+  if not (isLimited or settings.orderedBy or settings.singleActiveConsumer or state.paused or state.ranked) then
+    return { now = now, messageTtlMs = settings.messageTtlMs }
+  end
+end
+
 operations.settle = withSubscription(function(queue, subscription, request)
   acknowledge(queue, subscription, request)
   if #request.others > 0 then
     handBack(queue, subscription, request.others)
   end
   subscription.prefetch = request.prefetch
+  local terms = readAheadTerms(queue)
+  subscription.readAhead = request.readAhead and (terms and request.readAhead or 0)
   subscription.room = subscription.room + request.freed
   subscription.isolated = request.isolated
   Turns.update(queue, subscription)
   local acksAwaited = queue.settings.orderedBy ~= nil or queue.settings.maxConcurrency ~= nil
-  return { more = Flow.advance(queue, true), acksAwaited = acksAwaited or nil }
+  return { more = Flow.advance(queue, true), acksAwaited = acksAwaited or nil, readAhead = terms }
 end)
 
 operations.pull = withSubscription(function(queue, subscription)
@@ -131,6 +143,9 @@ end)
 
 -- Starts a new epoch with deliveries stopped: frames sent before it no longer count.
 operations.reset = withSubscription(function(queue, subscription, request)
+  if request.ifInEpoch and request.epoch ~= subscription.epoch then
+    return { refused = true }
+  end
   subscription.link, subscription.epoch, subscription.sequence = Call.link, request.epoch, 0
   subscription.room = 0
   Turns.update(queue, subscription)
