@@ -100,7 +100,7 @@ export class ProgressLog extends SharedLog {
 
 export interface Progress {
   readonly started: Set<string>;
-  readonly acked: Set<string>;
+  readonly acked: Map<string, Place>;
 }
 
 /** The thread's side of a `ProgressLog`, for one watch. */
@@ -125,12 +125,14 @@ export class ProgressReader extends SharedLog {
   recall(): Progress | undefined {
     const { header, slots, watch } = this;
     if (Atomics.compareExchange(header, LOCK, watch, READING) !== watch) return undefined;
-    const progress: Progress = { started: new Set(), acked: new Set() };
+    const progress: Progress = { started: new Set(), acked: new Map() };
     for (let offset = 0; offset < slots.length; offset += SLOT_BYTES) {
       const state = Atomics.load(slots, offset);
       if (state === 0) continue;
       const entry = slots.toString("latin1", offset + 3, offset + 3 + slots.readUInt8(offset + 2));
-      progress[state === ACKED ? "acked" : "started"].add(refOf({ entry, member: slots.readUInt8(offset + 1) - 1 }));
+      const place = { entry, member: slots.readUInt8(offset + 1) - 1 };
+      if (state === ACKED) progress.acked.set(refOf(place), place);
+      else progress.started.add(refOf(place));
     }
     Atomics.compareExchange(header, LOCK, READING, RECALLED);
     Atomics.notify(header, LOCK);

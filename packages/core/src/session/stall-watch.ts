@@ -6,6 +6,7 @@ import { PartitionKeys } from "../keys.js";
 import { callPartition, Lane } from "../queues/caller.js";
 import type { ConsumerOperations, Settlement } from "../queues/consumer-operations.js";
 import type { RequestOf, ResultOf } from "../queues/operations.js";
+import { encodeAcks } from "../queues/pack-members.js";
 import { listPending } from "../queues/pending.js";
 import { type Progress, ProgressReader } from "./progress-log.js";
 
@@ -54,9 +55,8 @@ async function handBack(redis: RedisClient, watch: StallWatch, { started, acked 
     return page.status === "ok" ? page : undefined;
   });
   if (!pending) return;
-  const acks = [...pending].filter((ref) => acked.has(ref));
-  const unstarted = [...pending].filter((ref) => !acked.has(ref) && !started.has(ref));
-  const others = unstarted.map((ref): Settlement => ({ ref, verdict: "release" }));
-  const settlements = { acks, ackCount: acks.length, others };
-  await send<"settle">({ op: "settle", queue, subscription, ...settlements, prefetch: 0, freed: 0 });
+  const acks = encodeAcks([...pending].flatMap((ref) => acked.get(ref) ?? []));
+  const unstarted = pending.difference(acked).difference(started);
+  const others = Array.from(unstarted, (ref): Settlement => ({ ref, verdict: "release" }));
+  await send<"settle">({ op: "settle", queue, subscription, ...acks, others, prefetch: 0, freed: 0 });
 }

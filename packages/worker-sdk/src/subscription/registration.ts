@@ -28,6 +28,16 @@ export interface RegistrationEvents {
   bufferedCost(): number;
 }
 
+/** What read-ahead/ changes in a registration. */
+export interface ExtraCredit {
+  /** In messages, beyond the prefetch. */
+  readonly credit: number;
+  /** There is no credit at all for now. */
+  readonly isHalted: boolean;
+  /** The session's thread has stepped in, so a delivery that Redis lists and this process does not never started. */
+  readonly isRecalled: boolean;
+}
+
 type Result<Name extends keyof ConsumerOperations> = ConsumerOperations[Name]["result"];
 type Details<Name extends keyof ConsumerOperations> = Omit<
   ConsumerOperations[Name]["request"],
@@ -47,12 +57,8 @@ export class Registration implements Receiver {
   readonly tracker = new AckTracker();
   state: "absent" | "in_step" | "stale" | "over" = "absent";
   prefetch: number;
-  /** Credit beyond the prefetch, while the subscription may hold deliveries that it has not started. */
-  readAhead: number | undefined;
-  /** There is no credit at all for now. */
-  isHalted = false;
-  /** The session's thread has stepped in, so a delivery that Redis lists and this process does not never started. */
-  isRecalled = false;
+  /** Set while the subscription may hold deliveries beyond its prefetch. */
+  readAhead: ExtraCredit | undefined;
   /** The ref of the delivery that is being handled alone. */
   isolated: string | undefined;
   /** Something other than a settlement is waiting to be sent. */
@@ -85,7 +91,7 @@ export class Registration implements Receiver {
   get hasSettlementsDue(): boolean {
     const { unsentAcks, heldCount, hasVerdicts } = this.tracker;
     if (hasVerdicts || unsentAcks === 0) return hasVerdicts;
-    if (this.readAhead) return unsentAcks * 2 >= this.readAhead;
+    if (this.readAhead) return unsentAcks * 2 >= this.readAhead.credit;
     return !this.resting || unsentAcks >= MOST_RESTING_ACKS || (unsentAcks + heldCount) * 2 >= this.prefetch;
   }
 
@@ -225,9 +231,9 @@ export class Registration implements Receiver {
     this.freed = 0;
     this.hasNews = false;
     // Fresh messages must not overtake those that the next call hands back.
-    const hasCredit = !this.isHalted && !this.tracker.hasVerdicts;
+    const hasCredit = !this.readAhead?.isHalted && !this.tracker.hasVerdicts;
     const prefetch = hasCredit ? Math.min(this.prefetch, LARGEST_PREFETCH) : 0;
-    const readAhead = hasCredit ? this.readAhead : this.readAhead && 0;
+    const readAhead = this.readAhead && (hasCredit ? this.readAhead.credit : 0);
     return {
       op: "settle",
       queue,

@@ -13,6 +13,6 @@ export async function resync(registration: Registration): Promise<void> {
     return registration.state === "in_step" ? page : undefined;
   });
   if (!pending) return;
-  registration.tracker.reconcile(pending, registration.isRecalled ? "release" : "restore");
+  registration.tracker.reconcile(pending, registration.readAhead?.isRecalled ? "release" : "restore");
   registration.reopenWindow();
 }

@@ -2,7 +2,7 @@ import type { Verdict } from "@warrenmq/base";
 import { MOST_HELD_WITH_READ_AHEAD, ProgressLog, type ReadAheadTerms, type StallWatch } from "@warrenmq/core";
 import type { DeliveryBuffer } from "../delivery-buffer.js";
 import type { Delivery } from "../options.js";
-import type { Registration } from "../registration.js";
+import type { ExtraCredit, Registration } from "../registration.js";
 import { PATIENCE_MS, Pace } from "./pace.js";
 
 /** How often waiting deliveries are looked at, and so also the longest that an ack waits for a call. */
@@ -35,10 +35,12 @@ export interface ReadAheadHost {
  * - "ending": the extra credit is being withdrawn. If anything is still waiting then, it is handed back.
  * - "handing_back": nothing starts and there is no credit at all, so that nothing overtakes what goes back.
  */
-export class ReadAhead {
+export class ReadAhead implements ExtraCredit {
+  credit = 0;
   private state: "off" | "on" | "ending" | "handing_back" = "off";
   private readonly pace = new Pace();
-  private readonly log: ProgressLog | undefined;
+  /** Made with the first delivery, since it takes 50 kB. */
+  private log: ProgressLog | undefined;
   /** What the sink has and has not settled, each with its slot in the log. */
   private readonly inHand = new Map<Delivery, number>();
   private terms: ReadAheadTerms | undefined;
@@ -48,8 +50,18 @@ export class ReadAhead {
   private ticker: NodeJS.Timeout | undefined;
   private ending: Promise<void> | undefined;
 
-  constructor(private readonly host: ReadAheadHost) {
-    this.log = host.watchForStall && new ProgressLog();
+  constructor(private readonly host: ReadAheadHost) {}
+
+  get isHalted(): boolean {
+    return this.state === "handing_back";
+  }
+
+  get isRecalled(): boolean {
+    return this.log?.isRecalled ?? false;
+  }
+
+  get hasWaiting(): boolean {
+    return !this.host.buffer.isEmpty;
   }
 
   /** Says whether the buffer's next delivery may go to the sink now, and if so counts it as started. */
@@ -64,6 +76,7 @@ export class ReadAhead {
     } else if (!this.mayStart(delivery, prefetch)) {
       return false;
     }
+    this.log ??= this.host.watchForStall && new ProgressLog();
     const slot = this.log ? this.log.start(delivery) : 0;
     if (slot === undefined) {
       this.onLate();
@@ -100,8 +113,7 @@ export class ReadAhead {
       if (window >= SMALLEST_WINDOW && registration.prefetch > 0) this.begin(window);
     } else if (this.state === "on") {
       const { subscription, epoch } = this.watched;
-      if (window > 0 && subscription === registration.id && epoch === registration.epoch)
-        registration.readAhead = window;
+      if (window > 0 && subscription === registration.id && epoch === registration.epoch) this.credit = window;
       else this.end("ending");
     }
   }
@@ -113,7 +125,7 @@ export class ReadAhead {
 
   /** Resolves once Redis has back all that was read ahead. */
   async stop(): Promise<void> {
-    this.end(this.host.buffer.isEmpty ? "ending" : "handing_back");
+    this.end(this.hasWaiting ? "handing_back" : "ending");
     if (this.ending === undefined) return;
     // Unlike the ending, a flush fails if Redis stays away.
     while (this.ending !== undefined) await this.host.flush();
@@ -159,7 +171,8 @@ export class ReadAhead {
     if (this.inHand.size !== registration.tracker.heldCount) return;
     for (const { abandoned } of this.inHand.keys()) if (abandoned) return;
     this.state = "on";
-    registration.readAhead = window;
+    this.credit = window;
+    registration.readAhead = this;
     this.watched = { subscription: registration.id, epoch: registration.epoch };
     this.ticker = setInterval(() => this.tick(), TICK_MS).unref();
     host.setActive(true);
@@ -172,10 +185,10 @@ export class ReadAhead {
   private tick(): void {
     const { registration, buffer } = this.host;
     this.log?.pulse();
-    if (this.log?.isRecalled || buffer.waitedMs > PATIENCE_MS) {
+    if (this.isRecalled || buffer.waitedMs > PATIENCE_MS) {
       this.onLate();
     } else if (this.pace.hasStopped) {
-      this.end(buffer.isEmpty ? "ending" : "handing_back");
+      this.end(this.hasWaiting ? "handing_back" : "ending");
     } else {
       this.pace.onPunctual();
       if (registration.tracker.unsentAcks > 0) registration.onPoll();
@@ -183,7 +196,7 @@ export class ReadAhead {
   }
 
   private onLate(): void {
-    if (this.state === "on") this.pace.onLate(this.host.registration.readAhead ?? 0);
+    if (this.state === "on") this.pace.onLate(this.credit);
     this.handBack();
   }
 
@@ -191,8 +204,7 @@ export class ReadAhead {
     this.pace.endStreak();
     if (this.state === "off" || this.state === "handing_back") return;
     this.state = state;
-    this.host.registration.readAhead = 0;
-    this.host.registration.isHalted = state === "handing_back";
+    this.credit = 0;
     this.ending ??= this.windDown();
   }
 
@@ -200,11 +212,9 @@ export class ReadAhead {
     const { log, host } = this;
     const { registration, buffer } = host;
     for (let isDone = false; !isDone; ) {
-      const wasRecalled = log?.isRecalled ?? false;
+      const wasRecalled = this.isRecalled;
       if (wasRecalled) {
         this.state = "handing_back";
-        registration.isHalted = true;
-        registration.isRecalled = true;
         registration.onDisrupted();
       }
       if (this.state === "handing_back") host.releaseBuffer();
@@ -225,8 +235,6 @@ export class ReadAhead {
     this.ending = undefined;
     this.pace.endStreak();
     registration.readAhead = undefined;
-    registration.isHalted = false;
-    registration.isRecalled = false;
     registration.onPoll();
   }
 }

@@ -13,8 +13,7 @@ export function readAheadFor(
   loop: Pick<ReadAheadHost, "registration" | "buffer" | "releaseBuffer" | "flush">,
 ): ReadAhead | undefined {
   if (!options.readAhead || (options.prefetch ?? Infinity) >= MOST_HELD_WITH_READ_AHEAD) return undefined;
-  const active = activeIn.get(vhost) ?? new Map<ReadAhead, string>();
-  activeIn.set(vhost, active);
+  const active = activeIn.getOrInsertComputed(vhost, () => new Map());
   const returnsAtOnce = ({ verdict }: Verdict): boolean => {
     if (verdict !== "fail") return verdict === "requeue" || verdict === "restore" || verdict === "release";
     return [options.retry, vhost.definitions.settingsOf(definition).retry].some((retry) => retry?.initialDelayMs === 0);
@@ -31,6 +30,9 @@ export function readAheadFor(
 /** Returns what this process has read ahead from the queue, for a count, a purge or a get that must find it there. */
 export async function returnReadAhead(vhost: Vhost, queue: string): Promise<void> {
   const stopping: Promise<void>[] = [];
-  for (const [readAhead, name] of activeIn.get(vhost) ?? []) if (name === queue) stopping.push(readAhead.stop());
+  for (const [readAhead, name] of activeIn.get(vhost) ?? []) {
+    // A consumer that keeps up hides nothing, and must not be slowed by a client that declares before each publish.
+    if (name === queue && readAhead.hasWaiting) stopping.push(readAhead.stop());
+  }
   await Promise.all(stopping);
 }
