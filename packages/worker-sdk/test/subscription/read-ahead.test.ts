@@ -2,7 +2,7 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Broker } from "@warrenmq/core";
-import { deployments, endProcess, eventually, killWithParent, Random } from "@warrenmq/testkit";
+import { type Deployment, deployments, endProcess, eventually, killWithParent, Random } from "@warrenmq/testkit";
 import { returnReadAhead } from "@warrenmq/worker-sdk/subscription";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { numberOf, openQueue, range } from "./support.js";
@@ -12,8 +12,8 @@ const TAKES = 6;
 const ENDLESS_MS = 600_000;
 
 describe.each(deployments)("read-ahead on $name", ({ start }) => {
-  let redis;
-  let broker;
+  let redis: Deployment;
+  let broker: Broker;
   beforeAll(async () => {
     redis = await start();
     broker = await Broker.open(redis.url, { role: "server" });
