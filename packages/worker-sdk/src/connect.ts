@@ -12,7 +12,6 @@ import {
   type Rules,
   TEXT,
 } from "./options.js";
-import { MAX_PUBLISH_TIMEOUT_MS, RedisTransport } from "./redis/transport.js";
 import { stderrLogger } from "./status.js";
 
 export interface ConnectOptions {
@@ -27,6 +26,9 @@ export interface ConnectOptions {
   /** How long `connect` tries to reach Redis. Default 10,000. */
   readonly connectTimeoutMs?: number;
 }
+
+/** Well within the ten minutes for which the broker knows a repeated publish. */
+const MAX_PUBLISH_TIMEOUT_MS = 300_000;
 
 const RULES: Rules<ConnectOptions> = {
   name: TEXT,
@@ -47,5 +49,7 @@ export async function connect(url?: string, options: ConnectOptions = {}): Promi
   checkOptions("connect", options, RULES);
   const { name = basename(process.argv[1] ?? "node"), vhost = "/" } = options;
   const logger = (options.logger ?? stderrLogger) || silentLogger;
+  // The engine is most of the package, and a module that only defines contracts needs none of it.
+  const { RedisTransport } = await import("./redis/transport.js");
   return OpenConnection.over(await RedisTransport.open(url, { ...options, name, vhost, logger }), logger);
 }

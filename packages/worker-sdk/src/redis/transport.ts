@@ -23,8 +23,6 @@ import type {
 import { atMost } from "../waiting.js";
 import { channelRow, connectionRow } from "./listing.js";
 
-export { MAX_PUBLISH_TIMEOUT_MS } from "@warrenmq/core";
-
 interface RedisTransportOptions {
   readonly name: string;
   readonly vhost: string;
