@@ -1,6 +1,6 @@
 export { AccessControl, hasRole, isLoopback, type Role } from "./access-control.js";
 export { Admin, type ProcessRow, type Status } from "./admin.js";
-export { checkConnectionLimits, reportClients } from "./clients.js";
+export { checkConnectionLimits, nodeName, reportClients } from "./clients.js";
 export { MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "./definitions/file.js";
 export type { ImportReport } from "./definitions/import.js";
 export { examine, findOutages } from "./doctor.js";
@@ -29,6 +29,7 @@ export type {
   VhostRow,
 } from "./rows.js";
 export type { RouteTrace } from "./topology.js";
+export { followTracing, isTracing } from "./tracing.js";
 export type { UserChanges } from "./users.js";
 export { VhostAccess } from "./vhost-access.js";
 export type { VhostChanges } from "./vhosts.js";

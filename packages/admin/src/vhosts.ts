@@ -4,6 +4,7 @@ import { checkDefaultQueueType, checkName, checkVhostLimits, splitTags, withoutL
 import { removeGrants } from "./permissions.js";
 import { requireVhost, sortedBy } from "./records.js";
 import type { VhostLimits, VhostRow } from "./rows.js";
+import { isTracing, setTracing } from "./tracing.js";
 
 /** Sections of the system catalog that other packages keep. Each entry names its vhost, and goes with it. */
 const SECTIONS_BY_VHOST: readonly string[] = ["schedules", "bridges"];
@@ -79,6 +80,15 @@ export class VhostSettings {
     await shutOut();
     await this.broker.vhosts.delete(name);
     await shutOut();
+  }
+
+  /** As of the last read. */
+  isTracing(name: string): boolean {
+    return isTracing(this.broker, name);
+  }
+
+  setTracing(name: string, tracing: boolean): Promise<void> {
+    return setTracing(this.broker, name, tracing);
   }
 
   async limits(name: string): Promise<VhostLimits> {

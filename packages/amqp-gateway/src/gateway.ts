@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
-import { createServer as createTlsServer, type TlsOptions } from "node:tls";
-import { reportClients } from "@warrenmq/admin";
+import { type SecureContextOptions, type TLSSocket, Server as TlsServer } from "node:tls";
+import { followTracing, reportClients, type TokenVerifier } from "@warrenmq/admin";
 import type { Logger } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
 import type { Alarm } from "@warrenmq/redis";
+import type { CertificateName } from "./connection/certificate.js";
 import { Clients } from "./connection/clients.js";
 import { completeLimits, type GatewayLimits } from "./limits.js";
 
@@ -19,7 +20,11 @@ export interface GatewayOptions {
   /** 0 for any free port. */
   readonly port: number;
   /** With this, the listener speaks TLS only. */
-  readonly tls?: TlsOptions;
+  readonly tls?: SecureContextOptions;
+  /** With this, clients' certificates are checked against `tls.ca`, and can log in with EXTERNAL. */
+  readonly clientCertificates?: { readonly required: boolean; readonly loginFrom: CertificateName };
+  /** With this, an OAuth 2 token can stand in for a password. */
+  readonly tokens?: TokenVerifier;
   /** Default: the broker's. */
   readonly logger?: Logger;
   readonly limits?: Partial<GatewayLimits>;
@@ -29,30 +34,46 @@ export interface Gateway {
   readonly port: number;
   /** Clients that have logged in. */
   readonly connectionCount: number;
+  /** For the connections to come. */
+  replaceTls(tls: SecureContextOptions): void;
   /** Stops listening, lets what clients have sent reach Redis, returns their deliveries and closes them with 320. */
   close(): Promise<void>;
 }
 
+/** Node would refuse these by itself, but without a word in the log. A bad certificate is never taken for none. */
+function certificateFault(socket: TLSSocket, isRequired: boolean): string | undefined {
+  if (!socket.getPeerX509Certificate()) return isRequired ? "it has no certificate" : undefined;
+  return socket.authorized ? undefined : `its certificate is refused: ${socket.authorizationError}`;
+}
+
 /** Serves AMQP 0-9-1 on one port. Close it before its broker. */
 export async function startGateway(options: GatewayOptions): Promise<Gateway> {
-  const { broker, host, port, tls, logger = broker.logger } = options;
+  const { broker, host, port, tls, clientCertificates, logger = broker.logger } = options;
   const limits = completeLimits(options.limits);
+  const tlsHandshake = {
+    handshakeTimeout: limits.handshakeTimeoutMs,
+    requestCert: clientCertificates !== undefined,
+    rejectUnauthorized: false,
+  };
   const server: Server = tls
-    ? createTlsServer({ ...SOCKET_OPTIONS, handshakeTimeout: limits.handshakeTimeoutMs, ...tls })
+    ? new TlsServer({ ...SOCKET_OPTIONS, ...tlsHandshake, ...tls })
     : createServer(SOCKET_OPTIONS);
-  const clients = new Clients(broker, limits, logger);
+  const clients = new Clients(broker, limits, logger, options);
   let closing: Promise<void> | undefined;
 
   server.maxConnections = limits.maxConnections;
   server.on("drop", () =>
     logger.warn({ limit: limits.maxConnections }, "Refused an AMQP client: too many connections"),
   );
-  server.on("tlsClientError", (error: Error, socket: Socket) => {
-    logger.warn({ reason: error.message }, "An AMQP client did not get through the TLS handshake");
+  const refuseTls = (reason: string, socket: Socket): void => {
+    logger.warn({ peer: socket.remoteAddress, reason }, "An AMQP client did not get through the TLS handshake");
     socket.destroy();
-  });
+  };
+  server.on("tlsClientError", (error: Error, socket: Socket) => refuseTls(error.message, socket));
   server.on(tls ? "secureConnection" : "connection", (socket: Socket) => {
-    if (closing !== undefined) socket.destroy();
+    const fault = clientCertificates && certificateFault(socket as TLSSocket, clientCertificates.required);
+    if (fault) refuseTls(fault, socket);
+    else if (closing !== undefined) socket.destroy();
     else void clients.accept(socket);
   });
 
@@ -62,6 +83,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   const onSessionLost = (): void => clients.closeAll("the broker was out of touch with Redis for too long");
   const stopAlarms = broker.redis.onAlarms(onAlarms);
   const stopReporting = reportClients(broker, clients);
+  const stopFollowingTracing = followTracing(broker);
   onAlarms(broker.redis.alarms());
   const stopWatchingSession = broker.session.on("lost", onSessionLost);
 
@@ -71,6 +93,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     stopWatchingSession();
     stopAlarms();
     stopReporting();
+    stopFollowingTracing();
   };
 
   try {
@@ -87,6 +110,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     get connectionCount(): number {
       return clients.count;
     },
+    replaceTls: (next) => (server as TlsServer).setSecureContext(next),
     close(): Promise<void> {
       closing ??= close();
       return closing;

@@ -2,60 +2,49 @@ import { WarrenError } from "@warrenmq/base";
 import { MAX_BODY_BYTES, MAX_PUBLISH_TIMEOUT_MS } from "@warrenmq/core";
 import { MIN_FRAME_MAX } from "@warrenmq/wire";
 
-export interface GatewayLimits {
-  /** Sockets on this listener, those still in the handshake included. Default 65,536. */
-  readonly maxConnections: number;
-  /** Offered to clients, who may choose fewer. Default 2,047. */
-  readonly channelMax: number;
-  /** Offered to clients, who may choose less. Default 128 KiB. */
-  readonly frameMax: number;
-  /** Offered to clients; their choice stands, and 0 turns heartbeats off. Default 60. */
-  readonly heartbeatSeconds: number;
-  /** From accepting a socket to connection.open. Default 10 s. */
-  readonly handshakeTimeoutMs: number;
-  /** The largest body. Default 16 MiB, which is also the most that Warren stores. */
-  readonly maxMessageBytes: number;
-  /** How long a publish waits out a Redis outage before it is nacked. A full Redis does not count. Default 60 s. */
-  readonly publishTimeoutMs: number;
-  /** Consumers on one channel. Default 10,000. */
-  readonly maxConsumersPerChannel: number;
-  /** A connection's requests that wait for Redis. Above this its socket is not read. Default 16 MiB. */
-  readonly maxPendingBytes: number;
-  /** The same for all connections together. Above this each is held to a small share. Default 256 MiB. */
-  readonly maxTotalPendingBytes: number;
-  /** A connection's uncommitted and half-received messages. Above this it is closed. Default 512 MiB. */
-  readonly maxUnfinishedBytes: number;
-  /** How long a connection that the client has left, or that the broker closes, waits for Redis. Default 10 s. */
-  readonly drainTimeoutMs: number;
+interface Limit {
+  readonly description: string;
+  readonly unit: "count" | "size" | "ms" | "seconds";
+  readonly default: number;
+  readonly least: number;
+  readonly most: number;
 }
 
-const MIB = 1024 * 1024;
+const KIB = 1024;
+const MIB = 1024 * KIB;
 const INT32_MAX = 2 ** 31 - 1;
 
-const RANGES: Record<keyof GatewayLimits, readonly [fallback: number, least: number, most: number]> = {
-  maxConnections: [65_536, 1, INT32_MAX],
-  channelMax: [2047, 1, 65_535],
-  frameMax: [128 * 1024, MIN_FRAME_MAX, 16 * MIB],
-  heartbeatSeconds: [60, 0, 65_535],
-  handshakeTimeoutMs: [10_000, 1, INT32_MAX],
-  maxMessageBytes: [MAX_BODY_BYTES, 0, MAX_BODY_BYTES],
-  publishTimeoutMs: [60_000, 1, MAX_PUBLISH_TIMEOUT_MS],
-  maxConsumersPerChannel: [10_000, 1, INT32_MAX],
-  maxPendingBytes: [16 * MIB, 1, Number.MAX_SAFE_INTEGER],
-  maxTotalPendingBytes: [256 * MIB, 1, Number.MAX_SAFE_INTEGER],
-  maxUnfinishedBytes: [512 * MIB, 1, Number.MAX_SAFE_INTEGER],
-  drainTimeoutMs: [10_000, 0, INT32_MAX],
-};
+function limit(description: string, unit: Limit["unit"], byDefault: number, least: number = 1, most?: number): Limit {
+  const ceiling = unit === "size" ? Number.MAX_SAFE_INTEGER : INT32_MAX;
+  return { description, unit, default: byDefault, least, most: most ?? ceiling };
+}
+
+/** Each is also a flag of the server. docs/configuration.md says what happens beyond them. */
+export const LIMITS = {
+  maxConnections: limit("sockets of one process, logged in or not", "count", 65_536),
+  handshakeTimeoutMs: limit("from accepting a socket to connection.open", "ms", 10_000),
+  heartbeatSeconds: limit("offered; the client's choice stands, and 0 is none", "seconds", 60, 0, 65_535),
+  channelMax: limit("channels on a connection", "count", 2047, 1, 65_535),
+  maxConsumersPerChannel: limit("consumers on a channel", "count", 10_000),
+  frameMax: limit("the largest frame; a client may choose less", "size", 128 * KIB, MIN_FRAME_MAX, 16 * MIB),
+  initialFrameMax: limit("the same until logged in; a token must fit", "size", 8 * KIB, MIN_FRAME_MAX, MIB),
+  maxMessageBytes: limit("the largest body", "size", MAX_BODY_BYTES, 0, MAX_BODY_BYTES),
+  publishTimeoutMs: limit("how long a publish waits out a Redis outage", "ms", 60_000, 1, MAX_PUBLISH_TIMEOUT_MS),
+  maxPendingBytes: limit("a connection's requests that wait for Redis", "size", 16 * MIB),
+  maxTotalPendingBytes: limit("the same for all connections of a process", "size", 256 * MIB),
+  maxUnfinishedBytes: limit("a connection's uncommitted and half-sent messages", "size", 512 * MIB),
+  maxUnreadBytes: limit("output that a client has not read, before deliveries pause", "size", MIB, 64 * KIB),
+  maxFirehoseBytes: limit("a vhost's trace messages that wait for Redis", "size", 64 * MIB, 1, 256 * MIB),
+  drainTimeoutMs: limit("how long a lost or closed connection waits for Redis", "ms", 10_000, 0),
+} as const;
+
+export type GatewayLimits = { readonly [Name in keyof typeof LIMITS]: number };
 
 export function completeLimits(given: Partial<GatewayLimits> = {}): GatewayLimits {
-  const limits = {} as Record<keyof GatewayLimits, number>;
-  for (const name of Object.keys(RANGES) as (keyof GatewayLimits)[]) {
-    const [fallback, least, most] = RANGES[name];
-    const value = given[name] ?? fallback;
-    if (!Number.isInteger(value) || value < least || value > most) {
-      throw new WarrenError("invalid_argument", `${name} must be an integer from ${least} to ${most}, not ${value}`);
-    }
-    limits[name] = value;
-  }
-  return limits;
+  const entries = Object.entries(LIMITS).map(([name, { default: byDefault, least, most }]) => {
+    const value = given[name as keyof GatewayLimits] ?? byDefault;
+    if (Number.isInteger(value) && value >= least && value <= most) return [name, value];
+    throw new WarrenError("invalid_argument", `${name} must be an integer from ${least} to ${most}, not ${value}`);
+  });
+  return Object.fromEntries(entries);
 }

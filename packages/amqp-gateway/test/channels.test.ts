@@ -1,6 +1,7 @@
 import { deployments } from "@warrenmq/testkit";
 import { describe } from "vitest";
 import { consumingSuite } from "./consuming.suite.js";
+import { firehoseSuite } from "./firehose.suite.js";
 import { useGateway } from "./fixture.js";
 import { pressureSuite } from "./pressure.suite.js";
 import { publishingSuite } from "./publishing.suite.js";
@@ -11,5 +12,6 @@ describe.each(deployments)("on $name", ({ start }) => {
   publishingSuite(site);
   consumingSuite(site);
   readAheadSuite(site);
+  firehoseSuite(site);
   pressureSuite(site);
 });

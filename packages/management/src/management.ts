@@ -1,4 +1,4 @@
-import type { ServerOptions } from "node:https";
+import type { Server, ServerOptions } from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { fastifyStatic } from "@fastify/static";
@@ -72,6 +72,8 @@ export interface ManagementOptions {
 
 export interface Management {
   readonly port: number;
+  /** For the connections to come. */
+  replaceTls(tls: ServerOptions): void;
   /** Fails the readiness checks from now on, so that a load balancer sends no new clients. */
   drain(): void;
   /** Gives running requests a moment to finish. Leaves the broker open. */
@@ -136,6 +138,7 @@ export async function startManagement({
 
   return {
     port: boundPort,
+    replaceTls: (next) => (app.server as Server).setSecureContext(next),
     drain() {
       context.isDraining = true;
     },

@@ -2,16 +2,38 @@ import { startGateway } from "@warrenmq/amqp-gateway";
 import type { Logger } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
 import type { Part } from "./lifecycle.js";
+import { JwtVerifier } from "./oauth.js";
 import { listening } from "./ports.js";
-import type { Settings } from "./settings.js";
+import type { Settings } from "./settings/settings.js";
+import { parseTlsFiles, reloadTls } from "./tls.js";
 
-export type AmqpSettings = Pick<Settings, "host" | "amqpPort" | "tls">;
+export type AmqpSettings = Pick<Settings, "host" | "amqpPort" | "tls" | "oauth" | "limits">;
 
 export interface AmqpListener extends Part {
   readonly port: number;
 }
 
-export function serveAmqp(broker: Broker, settings: AmqpSettings, logger: Logger): Promise<AmqpListener> {
-  const { host, amqpPort: port, tls } = settings;
-  return listening("--amqp-port", host, port, startGateway({ broker, host, port, tls, logger }));
+export async function serveAmqp(broker: Broker, settings: AmqpSettings, logger: Logger): Promise<AmqpListener> {
+  const { host, amqpPort: port, tls, oauth, limits } = settings;
+  const starting = startGateway({
+    broker,
+    host,
+    port,
+    tls: tls && parseTlsFiles(tls),
+    clientCertificates: tls?.paths.ca
+      ? { required: tls.requiresClientCertificate, loginFrom: tls.loginFrom }
+      : undefined,
+    tokens: oauth && new JwtVerifier(oauth, logger),
+    limits,
+    logger,
+  });
+  const gateway = await listening("--amqp-port", host, port, starting);
+  const reloading = tls && reloadTls(tls, "amqp", gateway.replaceTls, logger);
+  return {
+    port: gateway.port,
+    async close(): Promise<void> {
+      await reloading?.close();
+      await gateway.close();
+    },
+  };
 }

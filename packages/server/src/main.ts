@@ -1,14 +1,14 @@
 import { VERSION } from "@warrenmq/base";
 import { explain, Parts, stopAndExit, stopRequested } from "./lifecycle.js";
 import { createLogger } from "./log.js";
-import { readSettings } from "./settings.js";
+import { readSettings } from "./settings/settings.js";
 
 function complain(error: unknown): void {
   console.error(`warren: ${explain(error)}`);
 }
 
 async function main(): Promise<void> {
-  const settings = readSettings();
+  const settings = await readSettings();
   // Loaded only now, so that --help and a mistyped flag are answered at once.
   const { startServer } = await import("./server.js");
   const logger = await createLogger(settings.logLevel);

@@ -7,7 +7,8 @@ import { serveAmqp } from "./amqp.js";
 import { startEmbeddedRedis } from "./embedded/embedded-redis.js";
 import type { Parts } from "./lifecycle.js";
 import { hostAndPort, listening } from "./ports.js";
-import type { Settings } from "./settings.js";
+import type { Settings } from "./settings/settings.js";
+import { parseTlsFiles, reloadTls, type TlsContents } from "./tls.js";
 import { startWorkers } from "./workers.js";
 
 export interface Addresses {
@@ -21,9 +22,12 @@ export interface Addresses {
 /** Everything between the scheme and the last `@` is a login, and a query can hold a Sentinel's. */
 const withoutSecrets = (url: string): string => url.replace(/\/\/.*@/, "//").replace(/\?.*/, "");
 
+/** HTTP asks for no client certificate. */
+const forHttp = ({ cert, key }: TlsContents): TlsContents => ({ cert, key });
+
 /** Starts the parts of a server, each after those that it needs. */
 export async function startServer(settings: Settings, parts: Parts, logger: Logger): Promise<Addresses> {
-  const { host, amqpPort, httpPort, tls, workers, logLevel } = settings;
+  const { host, amqpPort, httpPort, tls, oauth, limits, workers, logLevel } = settings;
 
   const redis =
     typeof settings.redis === "string"
@@ -36,10 +40,18 @@ export async function startServer(settings: Settings, parts: Parts, logger: Logg
   const amqp =
     workers === 1
       ? await serveAmqp(broker, settings, logger)
-      : await startWorkers(workers, { redisUrl: redis.url, host, amqpPort, tls, logLevel }, logger);
+      : await startWorkers(workers, { redisUrl: redis.url, host, amqpPort, tls, oauth, limits, logLevel }, logger);
   const listeners = [{ protocol: tls ? "amqp/ssl" : "amqp", host, port: amqp.port } as const];
-  const management = startManagement({ broker, host, port: httpPort, tls, listeners, logger });
+  const management = startManagement({
+    broker,
+    host,
+    port: httpPort,
+    tls: tls && forHttp(parseTlsFiles(tls)),
+    listeners,
+    logger,
+  });
   const http = parts.add(await listening("--http-port", host, httpPort, management));
+  if (tls) parts.add(reloadTls(tls, "http", (contents) => http.replaceTls(forHttp(contents)), logger));
   // HTTP outlives AMQP, so that a load balancer hears "not ready" while the clients drain.
   parts.add(amqp);
   parts.add({ close: () => http.drain() });

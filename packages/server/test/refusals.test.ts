@@ -13,6 +13,11 @@ test.each([
   [{ env: { WARREN_DEFAULT_USER: "ops" } }, "give both WARREN_DEFAULT_USER and WARREN_DEFAULT_PASS"],
   [{ args: ["--tls-cert", aFile] }, "TLS needs both"],
   [{ args: ["--tls-cert", aFile, "--tls-key", aFile] }, "must be a PEM certificate"],
+  [{ args: ["--tls-crl", aFile] }, "need --tls-ca"],
+  [{ args: ["--max-message-bytes", "17mb"] }, "at most 16mb"],
+  [{ args: ["--oauth-issuer", "https://login.test"] }, "needs both --oauth-issuer and --oauth-audience"],
+  [{ args: ["--oauth-jwks-url", "http://login.test/keys"] }, "Give an https address"],
+  [{ args: ["--oauth-algorithms", "HS256"] }, "Allowed choices are RS256"],
   [{ args: ["--data-dir", aFile] }, `cannot use ${aFile} as the data directory`],
   [{ args: ["--redis-server", "no-such-redis"] }, "no-such-redis was not found. Install Redis"],
 ])("refuses %j", async (options, reason) => {

@@ -66,7 +66,7 @@ export class AmqpError extends Error {
 }
 
 /** Cuts a text that is too long for a short string, between characters. */
-function fitShortString(text: string): string {
+export function fitShortString(text: string): string {
   if (Buffer.byteLength(text) <= MAX_SHORT_STRING_BYTES) return text;
   const { read } = new TextEncoder().encodeInto(text, new Uint8Array(MAX_SHORT_STRING_BYTES - "...".length));
   return `${text.slice(0, read)}...`;

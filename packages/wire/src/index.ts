@@ -1,4 +1,4 @@
-export { AmqpError } from "./amqp-error.js";
+export { AmqpError, fitShortString } from "./amqp-error.js";
 export type { Field, FieldTable } from "./field.js";
 export { decodeTable, EMPTY_TABLE, encodeTable, MAX_TABLE_DEPTH, readTable, writeTable } from "./field-table.js";
 export {

@@ -10,7 +10,6 @@ const PARAMETERS =
   "Warren has no federation, shovels or runtime parameters. See `mqctl move_messages` and `mqctl set_vhost_limits`.";
 const OPERATOR = "Warren has no operator policies. Use `mqctl set_policy`.";
 const FLAGS = "Warren has no feature flags or plugins: every feature is on.";
-const TRACE = "Warren has no firehose. Bind a queue of your own to the exchange, and use `mqctl peek_messages`.";
 
 const GROUPS: readonly (readonly [advice: string, names: string])[] = [
   [STOP, "stop stop_app start_app shutdown force_boot restart_vhost suspend_listeners resume_listeners"],
@@ -25,7 +24,6 @@ const GROUPS: readonly (readonly [advice: string, names: string])[] = [
   [PARAMETERS, "set_global_parameter clear_global_parameter list_global_parameters"],
   [OPERATOR, "set_operator_policy clear_operator_policy list_operator_policies"],
   [FLAGS, "enable_feature_flag list_feature_flags list_deprecated_features"],
-  [TRACE, "trace_on trace_off"],
 ];
 
 /** rabbitmqctl's commands that have no counterpart, each with what to do instead. */

@@ -27,7 +27,26 @@ export const vhostCommands: readonly Command[] = [
     defaults: ["name"],
     others: ["description", "tags", "default_queue_type", "tracing"],
     banners: () => ["Listing vhosts ..."],
-    rows: async ({ admin }) => (await (await admin()).vhosts.list()).map((row) => ({ ...row, tracing: false })),
+    async rows({ admin }) {
+      const { vhosts } = await admin();
+      return (await vhosts.list()).map((row) => ({ ...row, tracing: vhosts.isTracing(row.name) }));
+    },
+  }),
+  command({
+    usage: "trace_on",
+    summary: "Copy a vhost's AMQP publishes and deliveries to amq.rabbitmq.trace",
+    async run({ print, admin, vhost }) {
+      print.banner(`Starting tracing for vhost "${vhost}" ...`);
+      await (await admin()).vhosts.setTracing(vhost, true);
+    },
+  }),
+  command({
+    usage: "trace_off",
+    summary: "Stop that copying",
+    async run({ print, admin, vhost }) {
+      print.banner(`Stopping tracing for vhost "${vhost}" ...`);
+      await (await admin()).vhosts.setTracing(vhost, false);
+    },
   }),
   command<Metadata>({
     usage: "add_vhost <vhost>",

@@ -47,6 +47,7 @@ export class Consumer extends Source implements Claimant {
     const { redelivered } = delivery;
     channel.traffic.count(noAck ? EVENT.deliver_no_ack : EVENT.deliver);
     if (redelivered) channel.traffic.count(EVENT.redeliver);
+    channel.client.firehose?.onDeliver(channel, this.subscription.queue.name, this.present(delivery), redelivered);
     if (redelivered && this.countsDeliveries) {
       const message = this.present(delivery);
       socket.writer.deliver(channel.number, this.tagBytes, deliveryTag, true, delivery, message.properties);

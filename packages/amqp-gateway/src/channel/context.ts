@@ -4,6 +4,7 @@ import type { Broker, Traffic, Vhost } from "@warrenmq/core";
 import type { Content, Method, MethodName } from "@warrenmq/wire";
 import type { AmqpSocket } from "../connection/amqp-socket.js";
 import type { ExclusiveQueues } from "../connection/exclusive-queues.js";
+import type { Firehose } from "../firehose.js";
 import type { GatewayLimits } from "../limits.js";
 
 /** What a channel knows of its connection. */
@@ -18,6 +19,8 @@ export interface Client {
   readonly limits: GatewayLimits;
   readonly socket: AmqpSocket;
   readonly exclusiveQueues: ExclusiveQueues;
+  /** Only while the vhost is traced. */
+  readonly firehose: Firehose | undefined;
   /** False from the moment either side starts to close it. */
   readonly isOpen: boolean;
   /** The client library's name, as it gave it. */

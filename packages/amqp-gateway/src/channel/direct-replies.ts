@@ -3,8 +3,8 @@ import { AmqpError } from "@warrenmq/wire";
 import type { ChannelContext } from "./context.js";
 import type { Unacked } from "./unacked.js";
 
-/** Replies have no queue to wait in, so for a client this far behind they are dropped. */
-const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+/** Replies have no queue to wait in, so they are dropped for a client that is behind by this many times `maxUnreadBytes`. */
+const BACKLOG_FACTOR = 64;
 
 /** A channel's consumer of the direct reply-to pseudo-queue, if it has one. */
 export class DirectReplies {
@@ -39,7 +39,7 @@ export class DirectReplies {
   private deliver(tagBytes: Buffer, reply: StoredMessage): void {
     const { client, number } = this.channel;
     const { writer } = client.socket;
-    if (!client.isOpen || writer.backlogBytes > MAX_BACKLOG_BYTES) return;
+    if (!client.isOpen || writer.backlogBytes > BACKLOG_FACTOR * client.limits.maxUnreadBytes) return;
     writer.deliver(number, tagBytes, this.deliveries.nextTag(), false, reply);
   }
 }

@@ -41,6 +41,7 @@ export class Getters {
     const { redelivered } = delivery;
     channel.traffic.count(noAck ? EVENT.get_no_ack : EVENT.get);
     if (redelivered) channel.traffic.count(EVENT.redeliver);
+    client.firehose?.onDeliver(channel, queue, message, redelivered);
     channel.send({ name: "basic.get-ok", deliveryTag, redelivered, exchange, routingKey, messageCount }, message);
     delivery.forgetContent();
     if (noAck) source.tell(delivery, undefined);

@@ -70,7 +70,7 @@ export class Operations {
 
   /** Resolves once Redis has the effects of all that has run. */
   async flush(): Promise<void> {
-    await Promise.all([this.publishing.flush(), this.consuming.flush()]);
+    await Promise.all([this.publishing.flush(), this.consuming.flush(), this.channel.client.firehose?.flushed]);
   }
 
   /** Runs any other method, after a `flush`. */

@@ -75,6 +75,7 @@ export class Publishing {
     });
     this.inFlight++;
     requestMemory.addPending(cost);
+    client.firehose?.onPublish(this.channel, message);
     client.onPublish();
   }
 

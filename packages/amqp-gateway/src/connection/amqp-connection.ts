@@ -1,4 +1,4 @@
-import { type ConnectionRow, tableToJson, type VhostAccess } from "@warrenmq/admin";
+import { type AccessControl, type ConnectionRow, tableToJson, type VhostAccess } from "@warrenmq/admin";
 import { type Logger, randomToken } from "@warrenmq/base";
 import type { Broker, Vhost } from "@warrenmq/core";
 import {
@@ -13,10 +13,12 @@ import {
 } from "@warrenmq/wire";
 import { Channel } from "../channel/channel.js";
 import type { Client } from "../channel/context.js";
+import type { Firehose } from "../firehose.js";
 import type { GatewayLimits } from "../limits.js";
 import type { AmqpSocket, SocketListener } from "./amqp-socket.js";
 import { ExclusiveQueues } from "./exclusive-queues.js";
 import { hasCapability, type Negotiated } from "./handshake.js";
+import { TokenRenewal } from "./token-renewal.js";
 
 const MAX_ANSWERED_CLOSES = 1024;
 
@@ -25,9 +27,11 @@ export interface GatewayContext {
   readonly broker: Broker;
   readonly logger: Logger;
   readonly limits: GatewayLimits;
-  /** Whether Redis is too full to take messages. */
+  readonly accessControl: AccessControl;
   /** The resource for lack of which publishers are blocked. */
   readonly shortage: string | undefined;
+  /** Undefined while the vhost is not traced. */
+  firehoseOf(vhost: Vhost): Firehose | undefined;
   onClosed(connection: AmqpConnection): void;
 }
 
@@ -44,12 +48,15 @@ export class AmqpConnection implements Client, SocketListener {
   readonly broker: Broker;
   readonly logger: Logger;
   readonly limits: GatewayLimits;
-  readonly access: VhostAccess;
   readonly vhost: Vhost;
   readonly exclusiveQueues: ExclusiveQueues;
   readonly channels = new Map<number, Channel>();
+  /** A new token replaces it. */
+  access: VhostAccess;
+  firehose: Firehose | undefined;
   isOpen: boolean = true;
 
+  private readonly tokenRenewal: TokenRenewal | undefined;
   private readonly connectedAt: number = Date.now();
   private isBlocked: boolean = false;
   /** Why the broker is closing it, if it is. */
@@ -72,6 +79,8 @@ export class AmqpConnection implements Client, SocketListener {
     this.access = negotiated.access;
     this.vhost = gateway.broker.vhost(negotiated.access.vhost);
     this.exclusiveQueues = new ExclusiveQueues(this.vhost, this.id);
+    this.firehose = gateway.firehoseOf(this.vhost);
+    this.tokenRenewal = this.access.identity.token && new TokenRenewal(this, gateway.accessControl);
   }
 
   get product(): string | undefined {
@@ -127,6 +136,7 @@ export class AmqpConnection implements Client, SocketListener {
   }
 
   onAccessChange(): void {
+    this.firehose = this.gateway.firehoseOf(this.vhost);
     const { revoked } = this.access;
     if (revoked) this.fail(new AmqpError("CONNECTION_FORCED", revoked));
     else for (const channel of this.channels.values()) channel.checkAccess();
@@ -179,8 +189,9 @@ export class AmqpConnection implements Client, SocketListener {
     } else if (!this.isOpen) {
       if (method.name === "connection.close-ok" && this.isFinished) socket.end();
     } else if (method.name === "connection.update-secret") {
+      if (this.tokenRenewal) this.tokenRenewal.update(method.newSecret);
       // Passwords do not expire, so there is nothing to renew.
-      socket.send(0, { name: "connection.update-secret-ok" });
+      else socket.send(0, { name: "connection.update-secret-ok" });
     } else {
       this.fail(new AmqpError("CHANNEL_ERROR", "unexpected method in connection state running"), method.name);
     }

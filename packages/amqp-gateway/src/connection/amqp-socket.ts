@@ -1,3 +1,4 @@
+import type { X509Certificate } from "node:crypto";
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import type { ConnectionRow } from "@warrenmq/admin";
@@ -16,13 +17,9 @@ import { RequestMemory, type TotalRequestMemory } from "./request-memory.js";
 /** The gateway calls `tick` at this interval. Counting ticks means that a stalled process times nobody out. */
 export const TICK_MS = 250;
 
-/** The largest frame before the client has logged in and chosen a size. */
-const INITIAL_FRAME_MAX = 8192;
 const AMQP_0_9_HEADER = Buffer.from("AMQP\x01\x01\x00\x09", "latin1");
-/** Deliveries stop when this much is waiting for the client to read. */
-const CONGESTED_BYTES = 1024 * 1024;
-/** Requests stop being read when their replies have added this much to a backlog. */
-const MAX_UNREAD_REPLY_BYTES = 4 * 1024 * 1024;
+/** Requests stop being read when their replies have added this many times `maxUnreadBytes` to a backlog. */
+const UNREAD_REPLY_FACTOR = 4;
 /** A socket that is not being read does not report its peer's death, but a write finds out. */
 const PROBE_INTERVAL_MS = 2000;
 /** How long a client has to take the last frames and hang up. */
@@ -41,13 +38,15 @@ export interface SocketListener extends FrameHandler {
 /** A client's socket: framing, heartbeats, and back-pressure in both directions. */
 export class AmqpSocket implements FrameHandler {
   readonly name: string;
+  /** The client's, if it was verified. Taken at once, since nothing verifies one that a renegotiation brings. */
+  readonly certificate: X509Certificate | undefined;
   readonly writer: FrameWriter;
   readonly requestMemory: RequestMemory;
   listener: SocketListener | undefined;
 
   private heartbeatSeconds: number = 0;
   private drainWaiters: (() => void)[] = [];
-  private readonly parser = new FrameParser(this, INITIAL_FRAME_MAX);
+  private readonly parser: FrameParser;
   /** The protocol header so far; undefined once it is complete. */
   private greeting: Buffer | undefined = Buffer.alloc(0);
   private ignoresInput: boolean = false;
@@ -61,10 +60,12 @@ export class AmqpSocket implements FrameHandler {
 
   constructor(
     readonly raw: Socket,
-    limits: GatewayLimits,
+    private readonly limits: GatewayLimits,
     total: TotalRequestMemory,
   ) {
     this.name = `${endpoint(raw.remoteAddress, raw.remotePort)} -> ${endpoint(raw.localAddress, raw.localPort)}`;
+    this.certificate = raw instanceof TLSSocket && raw.authorized ? raw.getPeerX509Certificate() : undefined;
+    this.parser = new FrameParser(this, limits.initialFrameMax);
     this.writer = new FrameWriter(raw);
     this.requestMemory = new RequestMemory(limits, total, () => this.regulate());
     raw.on("data", (chunk: Buffer) => this.read(chunk));
@@ -81,7 +82,7 @@ export class AmqpSocket implements FrameHandler {
 
   /** While true, deliveries should wait for `onDrain`. */
   get congested(): boolean {
-    return this.raw.writableLength > CONGESTED_BYTES && this.raw.writableNeedDrain;
+    return this.raw.writableLength > this.limits.maxUnreadBytes && this.raw.writableNeedDrain;
   }
 
   /** Resolves once the client has caught up or gone. */
@@ -189,7 +190,7 @@ export class AmqpSocket implements FrameHandler {
     }
     // Deliveries do not count: a client may block on a write before it reads them, and would never get to.
     if (!this.raw.writableNeedDrain) this.replyBytesWhenDrained = this.writer.replyBytes;
-    else if (this.writer.replyBytes - this.replyBytesWhenDrained > MAX_UNREAD_REPLY_BYTES) {
+    else if (this.writer.replyBytes - this.replyBytesWhenDrained > UNREAD_REPLY_FACTOR * this.limits.maxUnreadBytes) {
       this.repliesUnread = true;
       this.regulate();
     }

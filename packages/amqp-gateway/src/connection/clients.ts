@@ -5,24 +5,30 @@ import {
   type ClientProvider,
   type ConnectionRow,
   checkConnectionLimits,
+  isTracing,
 } from "@warrenmq/admin";
 import type { Logger } from "@warrenmq/base";
-import { type Broker, EVENT } from "@warrenmq/core";
+import { type Broker, EVENT, type Vhost } from "@warrenmq/core";
 import { AmqpError } from "@warrenmq/wire";
+import { Firehose } from "../firehose.js";
+import type { GatewayOptions } from "../gateway.js";
 import type { GatewayLimits } from "../limits.js";
 import { AmqpConnection, type GatewayContext } from "./amqp-connection.js";
 import { AmqpSocket, TICK_MS } from "./amqp-socket.js";
 import { Handshake, Hangup } from "./handshake.js";
 import type { TotalRequestMemory } from "./request-memory.js";
+import { Sasl } from "./sasl.js";
 
 /** All of a gateway's sockets, from the handshake until the last of their work is done. */
 export class Clients implements ClientProvider, GatewayContext {
+  readonly accessControl: AccessControl;
   shortage: string | undefined;
   private readonly sockets = new Set<AmqpSocket>();
   private readonly byName = new Map<string, AmqpConnection>();
   private readonly admitted = new Set<AmqpConnection>();
   private readonly totalRequestMemory: TotalRequestMemory = { pendingBytes: 0 };
-  private readonly accessControl: AccessControl;
+  private readonly firehoses = new Map<Vhost, Firehose>();
+  private readonly sasl: Sasl;
   private readonly ticker: NodeJS.Timeout;
   private onEmpty: (() => void) | undefined;
 
@@ -30,8 +36,10 @@ export class Clients implements ClientProvider, GatewayContext {
     readonly broker: Broker,
     readonly limits: GatewayLimits,
     readonly logger: Logger,
+    { tokens, clientCertificates }: Pick<GatewayOptions, "tokens" | "clientCertificates">,
   ) {
-    this.accessControl = new AccessControl(broker);
+    this.accessControl = new AccessControl(broker, tokens);
+    this.sasl = new Sasl(this.accessControl, clientCertificates?.loginFrom);
     this.accessControl.onChange(() => {
       for (const connection of this.admitted) connection.onAccessChange();
     });
@@ -49,7 +57,7 @@ export class Clients implements ClientProvider, GatewayContext {
     const socket = new AmqpSocket(raw, limits, this.totalRequestMemory);
     this.sockets.add(socket);
     raw.on("close", this.forget.bind(this, socket));
-    const handshake = new Handshake(socket, limits, this.accessControl);
+    const handshake = new Handshake(socket, limits, this.accessControl, this.sasl);
     const timer = setTimeout(() => socket.destroy("the handshake took too long"), limits.handshakeTimeoutMs);
     let connection: AmqpConnection | undefined;
     try {
@@ -72,6 +80,12 @@ export class Clients implements ClientProvider, GatewayContext {
     } finally {
       clearTimeout(timer);
     }
+  }
+
+  firehoseOf(vhost: Vhost): Firehose | undefined {
+    if (!isTracing(this.broker, vhost.name)) this.firehoses.delete(vhost);
+    else if (!this.firehoses.has(vhost)) this.firehoses.set(vhost, new Firehose(vhost, this));
+    return this.firehoses.get(vhost);
   }
 
   onClosed(connection: AmqpConnection): void {

@@ -13,7 +13,7 @@ import {
 } from "@warrenmq/wire";
 import type { GatewayLimits } from "../limits.js";
 import type { AmqpSocket, SocketListener } from "./amqp-socket.js";
-import { MECHANISM_NAMES, readCredentials } from "./sasl.js";
+import type { Sasl } from "./sasl.js";
 
 const CAPABILITIES = [
   "publisher_confirms",
@@ -27,7 +27,7 @@ const CAPABILITIES = [
   "direct_reply_to",
 ];
 
-const START: Method<"connection.start"> = {
+const START: Omit<Method<"connection.start">, "mechanisms"> = {
   name: "connection.start",
   major: 0,
   minor: 9,
@@ -40,7 +40,6 @@ const START: Method<"connection.start"> = {
     version: RABBITMQ_VERSION,
     warren_version: VERSION,
   }),
-  mechanisms: Buffer.from(MECHANISM_NAMES),
   locales: Buffer.from("en_US"),
 };
 
@@ -77,12 +76,13 @@ export class Handshake implements SocketListener {
     private readonly socket: AmqpSocket,
     private readonly limits: GatewayLimits,
     private readonly accessControl: AccessControl,
+    private readonly sasl: Sasl,
   ) {
     socket.listener = this;
   }
 
   onGreeting(): void {
-    this.socket.send(0, START);
+    this.socket.send(0, { ...START, mechanisms: this.sasl.mechanisms });
   }
 
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {
@@ -105,13 +105,11 @@ export class Handshake implements SocketListener {
   async run(): Promise<Negotiated> {
     const { socket, limits } = this;
     const { clientProperties, mechanism, response } = await this.expect("connection.start-ok");
-    const { user, password } = readCredentials(mechanism, response);
-    const identity = await this.accessControl.login(user, password, socket.raw.remoteAddress ?? "");
-    if (!identity) {
+    const identity = await this.sasl.login(mechanism, response, socket);
+    if (typeof identity === "string") {
       this.wantsRefusalExplained = hasCapability(clientProperties, "authentication_failure_close");
       const detail = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
-      const cause = new Error(`no user '${user}' with that password may log in from this address`);
-      throw new AmqpError("ACCESS_REFUSED", detail, { cause });
+      throw new AmqpError("ACCESS_REFUSED", detail, { cause: new Error(identity) });
     }
 
     const offer = { channelMax: limits.channelMax, frameMax: limits.frameMax, heartbeat: limits.heartbeatSeconds };

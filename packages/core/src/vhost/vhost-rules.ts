@@ -12,6 +12,8 @@ export interface VhostRecord {
   readonly tags?: readonly string[];
   readonly defaultQueueType?: "classic" | "quorum";
   readonly isProtectedFromDeletion?: boolean;
+  /** Whether the firehose is on. */
+  readonly tracing?: boolean;
   /** By RabbitMQ's names. A negative limit is none. */
   readonly limits?: { readonly "max-queues"?: number; readonly "max-connections"?: number };
 }

@@ -10,6 +10,7 @@ import { LimitBody } from "./users.js";
 const VhostBody = z.object({
   description: z.string().optional(),
   tags: tags.optional(),
+  tracing: z.boolean().optional(),
   default_queue_type: z
     .enum(["classic", "quorum"])
     .nullish()
@@ -21,7 +22,7 @@ export function vhosts(routes: Routes, { admin, history }: Context): void {
     await history.readAll();
     return mapInTurns(rows, ({ name, ...metadata }) => {
       const { backlog, flow } = measure(history.ofVhosts((vhost) => vhost === name));
-      return { name, ...metadata, metadata, tracing: false, ...backlog, message_stats: flow };
+      return { name, ...metadata, metadata, tracing: admin.vhosts.isTracing(name), ...backlog, message_stats: flow };
     });
   };
 
@@ -36,7 +37,9 @@ export function vhosts(routes: Routes, { admin, history }: Context): void {
   });
 
   routes.put("/vhosts/:name", "administrator", async ({ caller, params, body }) => {
-    const created = await admin.vhosts.put(params.name, await body(VhostBody));
+    const { tracing, ...changes } = await body(VhostBody);
+    const created = await admin.vhosts.put(params.name, changes);
+    if (tracing !== undefined) await admin.vhosts.setTracing(params.name, tracing);
     // As in RabbitMQ, whoever adds a vhost over HTTP may use it.
     const everything = { configure: ".*", write: ".*", read: ".*" };
     if (created) await admin.permissions.set({ user: caller.name, vhost: params.name, ...everything });
