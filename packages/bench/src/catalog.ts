@@ -2,6 +2,7 @@
 import { BACKLOG_PROBE } from "./probes/backlog.js";
 import { CALL_COST_PROBE } from "./probes/call-cost.js";
 import { DELAYS_PROBE } from "./probes/delays.js";
+import { FAIRNESS_PROBE } from "./probes/fairness.js";
 import { GROWTH_PROBES } from "./probes/growth.js";
 import { HTTP_STALL_PROBE } from "./probes/http-stall.js";
 import { OPERATIONS_PROBE } from "./probes/operations.js";
@@ -20,6 +21,7 @@ const PROBES = [
   SCHEDULES_PROBE,
   OPERATIONS_PROBE,
   DELAYS_PROBE,
+  FAIRNESS_PROBE,
   ...GROWTH_PROBES,
   BACKLOG_PROBE,
 ];
