@@ -20,7 +20,7 @@ export interface StallWatch {
   readonly watch: number;
 }
 
-const CHECK_MS = 20;
+const CHECK_MS = 25;
 /** Checks are counted instead of time, so that a pause of the whole process is not taken for a stall. */
 const CHECKS_IN_A_STALL = 3;
 

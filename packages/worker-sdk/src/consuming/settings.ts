@@ -18,7 +18,7 @@ export interface ConsumeOptions {
   readonly concurrency?: number;
   /**
    * The most unsettled messages that this consumer may hold. By default that is `concurrency`, and while handlers are
-   * quick, about 20 ms of work more, which goes back to the queue if it has not started within about 50 ms.
+   * quick, about 20 ms of work more, which goes back to the queue if it has not started within 50 to 100 ms.
    */
   readonly prefetch?: number;
   /**

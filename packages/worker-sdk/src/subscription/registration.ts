@@ -63,6 +63,8 @@ export class Registration implements Receiver {
   isolated: string | undefined;
   /** Something other than a settlement is waiting to be sent. */
   hasNews = false;
+  /** A call with acks awaits its answer. */
+  isSettling = false;
   id = "";
   private freed = 0;
   private resting: NodeJS.Timeout | undefined;
@@ -170,6 +172,7 @@ export class Registration implements Receiver {
       const result = await this.inbox.send<"settle">(() => {
         // What was settled since a disruption waits for the resync.
         sent = this.state === "in_step" ? this.tracker.take() : { acks: [], others: [] };
+        this.isSettling = sent.acks.length > 0;
         return this.settleRequest(sent);
       });
       if (!this.accept<"settle">(id, result)) return;
@@ -177,6 +180,7 @@ export class Registration implements Receiver {
       this.events.onSettled(result.readAhead);
       if (!result.acksAwaited && !this.readAhead) this.rest();
     } finally {
+      this.isSettling = false;
       if (sent && this.state !== "absent" && this.state !== "over") {
         this.tracker.untake(sent);
         this.state = "stale";

@@ -8,14 +8,18 @@ const LOWEST_CEILING = 8;
 
 /** Measures how quickly a consumer settles what it is given, and says how far it should read ahead. */
 export class Pace {
-  /** Settlements in a row, with no long gap between them. */
+  /** Settlements in a row, with no long job or lull between them. */
   private streak = 0;
-  private lastSettledAt = 0;
-  private busySince = 0;
-  /** Recent time with a delivery in hand, and the settlements made in it. Time spent waiting for Redis is left out. */
+  private isBusy = false;
+  /** When the consumer last settled a delivery, got one while it had none, or heard from Redis while it had none. */
+  private since = 0;
+  /** Recent time with a delivery in hand, and the settlements made in it. */
   private busyMs = 0;
   private settled = 0;
   private ceiling = Number.POSITIVE_INFINITY;
+
+  /** A wait for Redis is no lull: the slower Redis is, the more there is to gain. */
+  constructor(private readonly redis: { readonly isSettling: boolean }) {}
 
   /** In messages. It grows with the streak, so by about double with each call. */
   get window(): number {
@@ -23,26 +27,30 @@ export class Pace {
     return Math.floor(Math.min(this.streak, this.ceiling, (WORK_MS * this.settled) / this.busyMs));
   }
 
-  get hasStopped(): boolean {
-    return performance.now() - this.lastSettledAt > PATIENCE_MS;
+  /** Whether a job or a lull has lasted too long. */
+  hasStopped(now: number = performance.now()): boolean {
+    return now - this.since > PATIENCE_MS && (this.isBusy || !this.redis.isSettling);
   }
 
   /** The consumer had nothing in hand, and now it has. */
   onBusy(): void {
-    this.busySince = performance.now();
+    this.mark();
+    this.isBusy = true;
   }
 
-  onSettled(): void {
-    const now = performance.now();
-    this.streak = now - this.lastSettledAt > PATIENCE_MS ? 1 : this.streak + 1;
+  onSettled(isStillBusy: boolean): void {
+    this.busyMs += this.mark();
+    this.isBusy = isStillBusy;
+    this.streak++;
     this.settled++;
-    this.busyMs += now - this.busySince;
-    this.busySince = now;
-    this.lastSettledAt = now;
     if (this.busyMs > 2 * WORK_MS) {
       this.settled *= WORK_MS / this.busyMs;
       this.busyMs = WORK_MS;
     }
+  }
+
+  onAnswer(): void {
+    if (!this.isBusy) this.mark();
   }
 
   endStreak(): void {
@@ -56,5 +64,14 @@ export class Pace {
 
   onPunctual(): void {
     this.ceiling++;
+  }
+
+  /** Returns the time since the last mark. */
+  private mark(): number {
+    const now = performance.now();
+    const elapsedMs = now - this.since;
+    if (this.hasStopped(now)) this.streak = 0;
+    this.since = now;
+    return elapsedMs;
   }
 }

@@ -6,7 +6,7 @@ import type { ExtraCredit, Registration } from "../registration.js";
 import { PATIENCE_MS, Pace } from "./pace.js";
 
 /** How often waiting deliveries are looked at, and so also the longest that an ack waits for a call. */
-const TICK_MS = 15;
+const TICK_MS = 25;
 const SMALLEST_WINDOW = 2;
 /** Covers the wait for a start, and the error in this process's idea of Redis's clock. */
 const NEAR_EXPIRY_MS = 1000;
@@ -38,7 +38,7 @@ export interface ReadAheadHost {
 export class ReadAhead implements ExtraCredit {
   credit = 0;
   private state: "off" | "on" | "ending" | "handing_back" = "off";
-  private readonly pace = new Pace();
+  private readonly pace: Pace;
   /** Made with the first delivery, since it takes 50 kB. */
   private log: ProgressLog | undefined;
   /** What the sink has and has not settled, each with its slot in the log. */
@@ -50,7 +50,9 @@ export class ReadAhead implements ExtraCredit {
   private ticker: NodeJS.Timeout | undefined;
   private ending: Promise<void> | undefined;
 
-  constructor(private readonly host: ReadAheadHost) {}
+  constructor(private readonly host: ReadAheadHost) {
+    this.pace = new Pace(host.registration);
+  }
 
   get isHalted(): boolean {
     return this.state === "handing_back";
@@ -93,7 +95,7 @@ export class ReadAhead implements ExtraCredit {
     if (slot === undefined) return;
     this.inHand.delete(delivery);
     this.log?.finish(slot, !verdict);
-    this.pace.onSettled();
+    this.pace.onSettled(this.inHand.size > 0);
     if (verdict && this.host.returnsAtOnce(verdict)) {
       this.handBack();
     } else if (this.isSinkFull) {
@@ -106,6 +108,7 @@ export class ReadAhead implements ExtraCredit {
   /** Redis has answered a settlement. Without terms, the queue's rules forbid reading ahead. */
   onAnswer(terms: ReadAheadTerms | undefined): void {
     const { registration } = this.host;
+    this.pace.onAnswer();
     this.terms = terms;
     if (terms) this.clockOffsetMs = terms.now - performance.now();
     const window = terms ? Math.min(this.pace.window, MOST_HELD_WITH_READ_AHEAD - registration.prefetch) : 0;
@@ -187,7 +190,7 @@ export class ReadAhead implements ExtraCredit {
     this.log?.pulse();
     if (this.isRecalled || buffer.waitedMs > PATIENCE_MS) {
       this.onLate();
-    } else if (this.pace.hasStopped) {
+    } else if (this.pace.hasStopped()) {
       this.end(this.hasWaiting ? "handing_back" : "ending");
     } else {
       this.pace.onPunctual();
