@@ -2,7 +2,7 @@ import type { Server, ServerOptions } from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { fastifyStatic } from "@fastify/static";
-import { AccessControl, Admin } from "@warrenmq/admin";
+import { AccessControl, Admin, type TokenVerifier } from "@warrenmq/admin";
 import type { Logger } from "@warrenmq/base";
 import { consoleRoot } from "@warrenmq/console";
 import type { Broker } from "@warrenmq/core";
@@ -65,6 +65,8 @@ export interface ManagementOptions {
   port: number;
   /** With it, the port speaks only HTTPS. */
   tls?: ServerOptions;
+  /** With it, an OAuth 2 token can stand in for a password. */
+  tokens?: TokenVerifier;
   logger: Logger;
   /** The server's other ports, for the overview and the listener checks. */
   listeners?: readonly Listener[];
@@ -100,6 +102,7 @@ export async function startManagement({
   host,
   port,
   tls,
+  tokens,
   logger,
   listeners = [],
 }: ManagementOptions): Promise<Management> {
@@ -108,7 +111,7 @@ export async function startManagement({
   const context: Context = {
     broker,
     admin,
-    access: new AccessControl(broker),
+    access: new AccessControl(broker, tokens),
     history: new History(admin, logger),
     listeners: [...listeners],
     isDraining: false,

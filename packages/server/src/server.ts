@@ -6,6 +6,7 @@ import type { Logger } from "pino";
 import { serveAmqp } from "./amqp.js";
 import { startEmbeddedRedis } from "./embedded/embedded-redis.js";
 import type { Parts } from "./lifecycle.js";
+import { JwtVerifier } from "./oauth.js";
 import { hostAndPort, listening } from "./ports.js";
 import type { Settings } from "./settings/settings.js";
 import { parseTlsFiles, reloadTls, type TlsContents } from "./tls.js";
@@ -47,6 +48,7 @@ export async function startServer(settings: Settings, parts: Parts, logger: Logg
     host,
     port: httpPort,
     tls: tls && forHttp(parseTlsFiles(tls)),
+    tokens: oauth && new JwtVerifier(oauth, logger),
     listeners,
     logger,
   });

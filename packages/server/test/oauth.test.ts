@@ -150,6 +150,28 @@ test("a renewal can narrow the rights, but not change the user or be invalid", a
   }
 });
 
+test("the HTTP API takes a token as a bearer or a password, and goes by its tags and scopes", async () => {
+  const call = (authorization, path, method = "GET") =>
+    fetch(`${warren.httpUrl}/api/${path}`, {
+      method,
+      headers: { authorization },
+      body: method === "PUT" ? "{}" : null,
+    });
+  const status = async (claims, path, method?) => (await call(`Bearer ${await sign(claims)}`, path, method)).status;
+  const manager = { sub: "guest", scope: "warren.tag:management warren.configure:%2F/own" };
+  const whoami = await call(`Basic ${btoa(`:${await sign(manager)}`)}`, "whoami");
+  expect(await whoami.json()).toMatchObject({ name: "guest", tags: ["management"] });
+  expect(await status(manager, "queues/%2F/own", "PUT")).toBe(201);
+  expect(await status(manager, "queues/%2F/other", "PUT")).toBe(401);
+  expect(await status(manager, "users")).toBe(401);
+  expect(await status({ scope: EVERYTHING }, "whoami")).toBe(401);
+  expect(await status({ ...manager, exp: inSeconds(-1) }, "whoami")).toBe(401);
+
+  // The stored user of the same name gains nothing from it.
+  expect(await status({ sub: "guest", scope: "warren.tag:administrator" }, "vhosts/made", "PUT")).toBe(201);
+  expect(await (await call(`Basic ${btoa("guest:guest")}`, "vhosts/made/permissions")).json()).toEqual([]);
+});
+
 test("a new signing key is picked up, and a key server that is down is no reason to call a token wrong", async () => {
   vi.useFakeTimers({ toFake: ["Date"] });
   onTestFinished(() => void vi.useRealTimers());

@@ -42,7 +42,8 @@ export function vhosts(routes: Routes, { admin, history }: Context): void {
     if (tracing !== undefined) await admin.vhosts.setTracing(params.name, tracing);
     // As in RabbitMQ, whoever adds a vhost over HTTP may use it.
     const everything = { configure: ".*", write: ".*", read: ".*" };
-    if (created) await admin.permissions.set({ user: caller.name, vhost: params.name, ...everything });
+    if (created && !caller.user.token)
+      await admin.permissions.set({ user: caller.name, vhost: params.name, ...everything });
     return created;
   });
 

@@ -1,4 +1,4 @@
-import type { UserRow } from "@warrenmq/admin";
+import type { Identity, UserRow } from "@warrenmq/admin";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { Context } from "../context.js";
@@ -35,14 +35,23 @@ async function byToken({ access, admin, broker }: Context, request: FastifyReque
   throw notLoggedIn("The login has ended; sign in again");
 }
 
+async function byOAuth({ access }: Context, token: string): Promise<Identity> {
+  const identity = await within(LOGIN_TIMEOUT_MS, access.loginWithToken(token));
+  if (identity) return identity;
+  throw notLoggedIn("The token is refused; the server's log has the reason");
+}
+
 export async function identify(context: Context, request: FastifyRequest): Promise<Caller> {
   const [scheme = "", credentials = ""] = (request.headers.authorization ?? "").split(/ +/);
   switch (scheme.toLowerCase()) {
     case "bearer":
+      if (context.access.isToken(credentials)) return new Caller(await byOAuth(context, credentials), context);
       return new Caller(await byToken(context, request, credentials), context);
     case "basic": {
       const [name = "", ...password] = Buffer.from(credentials, "base64").toString().split(":");
-      return new Caller(await byPassword(context, request, name, password.join(":")), context);
+      const secret = password.join(":");
+      if (context.access.isToken(secret)) return new Caller(await byOAuth(context, secret), context);
+      return new Caller(await byPassword(context, request, name, secret), context);
     }
     default:
       throw notLoggedIn("Give a username and password, with HTTP basic authentication");
