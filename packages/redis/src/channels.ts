@@ -8,7 +8,7 @@ import type { Subscriber } from "./subscriber.js";
 const REFUSED_RETRY_MS = 500;
 
 export interface ChannelListener {
-  /** `message` is a slice of a socket buffer: copy what is kept for long. */
+  /** `message` may be a slice of a larger buffer, which it keeps alive. */
   onMessage(message: Buffer): void;
   /** Messages flow from now on. Any sent before were missed. */
   onListening?(): void;
@@ -40,10 +40,13 @@ export class Channels {
     private readonly logger: Logger,
   ) {}
 
-  listen(name: string, listener: ChannelListener): Listening {
+  listen(givenName: string, listener: ChannelListener): Listening {
+    // As Redis will spell it.
+    const name = givenName.toWellFormed();
     const known = this.channels.get(name);
     const channel: Channel = known ?? { name, listeners: new Map(), home: undefined };
-    const ready = new Promise<void>((resolve) => channel.listeners.set(listener, resolve));
+    const { promise: ready, resolve } = Promise.withResolvers<void>();
+    channel.listeners.set(listener, resolve);
     if (!known) {
       this.channels.set(name, channel);
       void this.subscribe(channel);
@@ -62,16 +65,14 @@ export class Channels {
     };
   }
 
-  deliver(name: Buffer, message: Buffer): void {
-    const channel = this.channels.get(name.toString());
-    if (channel) for (const listener of channel.listeners.keys()) listener.onMessage(message);
+  deliver(name: string, message: Buffer): void {
+    for (const listener of this.channels.get(name)?.listeners.keys() ?? []) this.tell(listener, "onMessage", message);
   }
 
   /** Subscribes again to whichever of its channels `subscriber` no longer holds. */
   recover(subscriber: Subscriber): void {
-    const held = subscriber.channels();
     for (const channel of [...this.channels.values()]) {
-      if (channel.home?.subscriber === subscriber && !held.has(channel.name)) this.lose(channel);
+      if (channel.home?.subscriber === subscriber && !subscriber.holds(channel.name)) this.lose(channel);
     }
   }
 
@@ -138,9 +139,9 @@ export class Channels {
     this.channels.delete(channel.name);
   }
 
-  private tell(listener: ChannelListener, event: "onListening" | "onLost"): void {
+  private tell(listener: ChannelListener, event: keyof ChannelListener, message?: Buffer): void {
     try {
-      listener[event]?.();
+      listener[event]?.(message as Buffer);
     } catch (error) {
       this.logger.error({ err: error }, `A listener's ${event} threw`);
     }

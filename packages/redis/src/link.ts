@@ -71,8 +71,7 @@ export class PrimaryLink implements Link {
 
   async command(name: string, args: readonly Argument[]): Promise<unknown> {
     const number = ++this.lastSent;
-    // ioredis reshapes the replies of some commands that are named in lower case.
-    const reply = await this.connection.send(new Request(name.toUpperCase(), args));
+    const reply = await this.connection.send(new Request(name, args));
     this.lastAnswered = number;
     return reply;
   }

@@ -33,7 +33,7 @@ export interface PrimaryContext {
   replicasLiveToSentinel(): number;
   /** An unused key that `primary` serves. */
   spareKeyOn(primary: Primary): string;
-  onMessage(channel: Buffer, message: Buffer): void;
+  onMessage(channel: string, message: Buffer): void;
   onChannelsLost(subscriber: Subscriber): void;
 }
 

@@ -37,6 +37,12 @@ export class Replication {
     return this.awaited.isTimingAbsence;
   }
 
+  /** Call just before writing to `link`: WAIT then goes out in the same write, which spares a round trip. */
+  anticipate(link: PrimaryLink): void {
+    if (this.round || this.needed === 0) return;
+    queueMicrotask(() => this.joinRound(link).catch(() => {}));
+  }
+
   /** Resolves once the replicas hold what `link` has had answered, or `call` has given up. Nothing to await if none. */
   wait(link: PrimaryLink, call: { readonly isOver: boolean }): Promise<void> | undefined {
     if (this.needed === 0 && !this.awaited.isOneCatchingUp && this.info.isFresh()) return undefined;
@@ -78,11 +84,15 @@ export class Replication {
     while (!call.isOver) {
       if (link.connection.failure) throw link.connection.failure;
       if (this.replicatedUpTo >= upTo) return;
-      this.round ??= this.waitOnce(link).finally(() => {
-        this.round = undefined;
-      });
-      await this.round;
+      await this.joinRound(link);
     }
+  }
+
+  private joinRound(link: PrimaryLink): Promise<void> {
+    this.round ??= this.waitOnce(link).finally(() => {
+      this.round = undefined;
+    });
+    return this.round;
   }
 
   /** One short WAIT, shared by every call that was sent before it. */

@@ -18,11 +18,16 @@ export function parsePairs(reply: unknown): Fields {
   return fields;
 }
 
+/** An error that Redis sent. */
+export class ReplyError extends Error {
+  override readonly name = "ReplyError";
+}
+
 const REPLY_CODE = /^(?:EXECABORT Transaction discarded because of: )?(\S*)/;
 
 /** The first word of an error that Redis sent, such as MOVED, or of its reason to refuse EXEC. Else undefined. */
 export function replyCode(error: unknown): string | undefined {
-  return error instanceof Error && error.name === "ReplyError" ? REPLY_CODE.exec(error.message)?.[1] : undefined;
+  return error instanceof ReplyError ? REPLY_CODE.exec(error.message)?.[1] : undefined;
 }
 
 /** A node cannot be reached, or cannot serve as a primary. It may later, or another may take its place. */

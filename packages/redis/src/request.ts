@@ -1,67 +1,57 @@
-import type { Writable } from "node:stream";
-import { Command } from "ioredis";
-
 export type Argument = string | number | Buffer;
 
-/** "$", up to ten digits, and two line ends. */
-const MAX_FRAMING_BYTES = 15;
-const UNCOPIED_BYTES = 16 * 1024;
-const ARRAY = 0x2a;
-const BULK = 0x24;
+/** From this size, a value is cheaper to write where it lies than to copy. */
+const UNCOPIED_BYTES = 2048;
 
-/** A command written straight into one buffer. ioredis's own encoder makes three pieces of every argument. */
-export class Request extends Command {
+export class Request {
   constructor(
-    name: string,
-    private readonly values: readonly Argument[],
-  ) {
-    super(name);
-  }
+    readonly name: string,
+    readonly args: readonly Argument[],
+  ) {}
+}
 
-  /** Large values, and what comes before them, are written to the socket here, uncopied. ioredis writes the rest. */
-  override toWritable(socket: Writable): Buffer {
-    const parts = this.values.map((value) => (typeof value === "number" ? String(value) : value));
-    let capacity = this.name.length + (parts.length + 2) * MAX_FRAMING_BYTES;
-    for (const part of parts) capacity += isLarge(part) ? 0 : Buffer.byteLength(part);
-    const bytes = Buffer.allocUnsafe(capacity);
-    let start = 0;
-    let end = writeBulk(bytes, writeLength(bytes, 0, ARRAY, parts.length + 1), this.name);
-    for (const part of parts) {
-      if (!isLarge(part)) {
-        end = writeBulk(bytes, end, part);
-        continue;
+/** The bytes of `requests`, in few pieces: each large value is one, and so is all that lies between two. */
+export function encodeRequests(requests: readonly Request[]): Buffer[] {
+  const parts: (string | Buffer)[] = [];
+  let text = "";
+  for (const { name, args } of requests) {
+    text += `*${args.length + 1}\r\n$${name.length}\r\n${name}\r\n`;
+    for (const value of args) {
+      if (typeof value === "object") {
+        parts.push(`${text}$${value.length}\r\n`, value);
+        text = "\r\n";
+      } else {
+        const string = String(value);
+        text += `$${Buffer.byteLength(string)}\r\n${string}\r\n`;
       }
-      end = writeLength(bytes, end, BULK, part.length);
-      socket.write(bytes.subarray(start, end));
-      socket.write(part);
-      start = end;
-      end = writeLineEnd(bytes, end);
     }
-    return bytes.subarray(start, end);
   }
+  parts.push(text);
+  return join(parts);
 }
 
-function isLarge(value: string | Buffer): boolean {
-  return typeof value !== "string" && value.length >= UNCOPIED_BYTES;
+function join(parts: readonly (string | Buffer)[]): Buffer[] {
+  let length = 0;
+  for (const part of parts) length += isLarge(part) ? 0 : Buffer.byteLength(part);
+  const bytes = Buffer.allocUnsafe(length);
+  const pieces: Buffer[] = [];
+  let start = 0;
+  let end = 0;
+  for (const part of parts) {
+    if (typeof part === "string") {
+      end += bytes.write(part, end);
+    } else if (isLarge(part)) {
+      pieces.push(bytes.subarray(start, end), part);
+      start = end;
+    } else {
+      bytes.set(part, end);
+      end += part.length;
+    }
+  }
+  pieces.push(start === 0 ? bytes : bytes.subarray(start));
+  return pieces;
 }
 
-function writeBulk(bytes: Buffer, at: number, value: string | Buffer): number {
-  const length = typeof value === "string" ? Buffer.byteLength(value) : value.length;
-  const start = writeLength(bytes, at, BULK, length);
-  if (typeof value === "string") bytes.write(value, start);
-  else bytes.set(value, start);
-  return writeLineEnd(bytes, start + length);
-}
-
-function writeLength(bytes: Buffer, at: number, type: number, length: number): number {
-  const digits = String(length);
-  bytes[at] = type;
-  for (let index = 0; index < digits.length; index++) bytes[at + 1 + index] = digits.charCodeAt(index);
-  return writeLineEnd(bytes, at + 1 + digits.length);
-}
-
-function writeLineEnd(bytes: Buffer, at: number): number {
-  bytes[at] = 0x0d;
-  bytes[at + 1] = 0x0a;
-  return at + 2;
+function isLarge(part: string | Buffer): boolean {
+  return typeof part !== "string" && part.length >= UNCOPIED_BYTES;
 }

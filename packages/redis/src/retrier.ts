@@ -95,6 +95,7 @@ export class Retrier {
         if (link.connection.failure) throw link.connection.failure;
 
         call.stage = "attempting";
+        if (isReplicated) primary.replication.anticipate(link);
         const result = await attempt(link);
         call.stage = "replicating";
         const replicating = isReplicated ? primary.replication.wait(link, call) : undefined;

@@ -5,20 +5,21 @@ import { ticksIn } from "./ticks.js";
 interface SubscriberContext {
   /** How long the connection may be silent before it is checked. */
   readonly idleCheckMs: number;
-  onMessage(channel: Buffer, message: Buffer): void;
+  onMessage(channel: string, message: Buffer): void;
   /** Some of the subscriber's channels may be gone: ask `holds`. */
   onChannelsLost(subscriber: Subscriber): void;
 }
 
 /** The connection on which one primary's sharded channels are heard. */
 export class Subscriber {
+  /** The channels that Redis has confirmed and not taken back. */
+  private readonly channels = new Set<string>();
+
   private constructor(
     private readonly connection: NodeConnection,
     private readonly context: SubscriberContext,
   ) {
-    connection.client.on("smessageBuffer", context.onMessage);
-    // ioredis's word for Redis ending a subscription because its slot has moved.
-    connection.client.on("moved", () => context.onChannelsLost(this));
+    connection.onPush = (push) => this.hear(push as Buffer[]);
   }
 
   static async open(connection: NodeConnection, context: SubscriberContext): Promise<Subscriber> {
@@ -26,14 +27,8 @@ export class Subscriber {
     return new Subscriber(connection, context);
   }
 
-  /** The channels that Redis has confirmed and not taken back. */
-  channels(): Set<string> {
-    const subscriptions = this.connection.failure ? undefined : this.connection.client.condition?.subscriber;
-    return new Set(subscriptions ? subscriptions.channels("ssubscribe").map(String) : []);
-  }
-
   holds(channel: string): boolean {
-    return this.channels().has(channel);
+    return !this.connection.failure && this.channels.has(channel);
   }
 
   async subscribe(channel: string): Promise<void> {
@@ -41,11 +36,7 @@ export class Subscriber {
   }
 
   unsubscribe(channel: string): void {
-    // ioredis may take Redis's notice about another channel for this reply, and report no move.
-    this.connection.call("sunsubscribe", [channel]).then(
-      () => this.context.onChannelsLost(this),
-      () => this.connection.drop("refused to end a subscription"),
-    );
+    this.connection.call("sunsubscribe", [channel]).catch(() => this.connection.drop("refused to end a subscription"));
   }
 
   /** Gives the watchdog something to wait for on an idle connection. */
@@ -53,6 +44,21 @@ export class Subscriber {
     const { connection } = this;
     if (connection.silentTicks < ticksIn(this.context.idleCheckMs) || connection.isBusy) return;
     checkRole(connection).catch(() => connection.drop("failed a liveness check"));
+  }
+
+  private hear(push: Buffer[]): void {
+    const kind = String(push[0]);
+    const channel = String(push[1]);
+    if (kind === "smessage") {
+      this.context.onMessage(channel, push[2] as Buffer);
+      return;
+    }
+    if (kind === "ssubscribe") this.channels.add(channel);
+    else if (kind === "sunsubscribe") this.channels.delete(channel);
+    // Redis also ends a subscription unasked, when its slot has moved.
+    const { awaited } = this.connection;
+    if (awaited?.name === kind && awaited.args[0] === channel) this.connection.answer(undefined);
+    else this.context.onChannelsLost(this);
   }
 }
 

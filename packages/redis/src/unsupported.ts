@@ -13,3 +13,10 @@ export function whyUnsupported(info: Fields, host: string): string | undefined {
   if (Number.parseInt(info.redis_version ?? "", 10) >= 7) return undefined;
   return `is version ${info.redis_version}, and Warren needs 7.0 or newer`;
 }
+
+/** Tells from its first bytes what a server is that does not speak Redis's protocol, to follow "Redis at HOST:PORT". */
+export function whoAnswered(start: Buffer): string {
+  const protocol = /^(AMQP|HTTP)/.exec(start.toString("latin1", 0, 4))?.[0];
+  if (!protocol) return "does not speak Redis's protocol: check the port, and whether the URL should start with rediss";
+  return `is an ${protocol} port: a redis:// URL takes the port of Redis, which is 6380 for the one that warren embeds`;
+}

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { createServer } from "node:net";
 import { Worker } from "node:worker_threads";
 import { type Deployment, eventually, freePort, type RedisNode, startProxy, startRedis } from "@warrenmq/testkit";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -51,6 +52,22 @@ describe("connecting", () => {
     expect(wrong).toMatchObject(failure("unavailable", "refused the login"));
     expect(wrong.message).not.toContain("hunter2");
     expect(await refusal(secured.url.split("?")[0])).toMatchObject(failure("unavailable", "self-signed"));
+  });
+
+  test.each([
+    ["AMQP\0\0\x09\x01", "is an AMQP port"],
+    ["HTTP/1.1 400 Bad Request\r\n\r\n", "is an HTTP port"],
+    ["SSH-2.0-OpenSSH\r\n", "does not speak Redis's protocol"],
+    ["$99999999999999\r\n", "does not speak Redis's protocol"],
+    ["-ERR unknown command `HELLO`, with args beginning with: `hunter2`\r\n", "needs 7.0"],
+  ])("names a server that answers %j", async (answer, reason) => {
+    await using server = createServer((socket) =>
+      socket.on("error", () => {}).once("data", () => socket.write(answer)),
+    );
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const error = await RedisClient.connect(`redis://:hunter2@127.0.0.1:${server.address().port}`).catch((e) => e);
+    expect(error).toMatchObject(failure("unavailable", reason));
+    expect(error.message).not.toContain("hunter2");
   });
 
   test("names the servers that Warren cannot use", () => {
@@ -253,6 +270,15 @@ describe("listening", () => {
     expect(first.events).toEqual(["listening"]);
     second.handle.stop();
     await eventually(async () => expect(await node.command("PUBSUB", "SHARDNUMSUB", "shared")).toEqual(["shared", 0]));
+  });
+
+  test("goes on after a listener throws", async () => {
+    const client = await connect(redis.url);
+    client.listen("thrown", { onMessage: () => JSON.parse("") });
+    const { events, handle } = hear(client, "thrown");
+    await handle.ready;
+    await Promise.all(["a", "b"].map((message) => node.command("SPUBLISH", "thrown", message)));
+    await eventually(() => expect(events).toEqual(["listening", "a", "b"]));
   });
 
   test("stays subscribed, as Redis sees it, while it replaces a silent connection", async () => {

@@ -1,7 +1,4 @@
-import * as fc from "fast-check";
-import { Command } from "ioredis";
 import { expect, test } from "vitest";
-import { Request } from "../dist/request.js";
 import { parseRedisUrl } from "../dist/url.js";
 
 test.each([
@@ -45,20 +42,4 @@ test.each([
   expect(() => parseRedisUrl(url)).toThrow(expect.objectContaining({ code: "invalid_argument" }));
   expect(() => parseRedisUrl(url)).toThrow(hint);
   expect(() => parseRedisUrl(url)).not.toThrow("hunter2");
-});
-
-test("a request is the same bytes as ioredis would send", async () => {
-  const argument = fc.oneof(
-    fc.string({ unit: "grapheme" }),
-    fc.integer(),
-    fc.uint8Array({ size: "large" }).map(Buffer.from),
-  );
-  await fc.assert(
-    fc.property(fc.array(argument), (args) => {
-      expect(new Request("EVALSHA", args).toWritable()).toEqual(
-        Buffer.from(new Command("EVALSHA", args).toWritable({})),
-      );
-    }),
-    { seed: 1 },
-  );
 });
