@@ -10,6 +10,7 @@ import {
 } from "@warrenmq/core";
 import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import { checkName } from "./checks.js";
+import { propertiesFromJson } from "./json.js";
 import { sortedBy } from "./records.js";
 import type { Arguments, BindingRow, ConsumerRow, ExchangeRow, QueueDefinitionRow, QueueRow } from "./rows.js";
 import {
@@ -114,10 +115,10 @@ export class Topology {
     return lists.flat();
   }
 
-  /** Where a message would go, and by which way. Nothing is published. */
-  async trace(vhostName: string, exchange: string, routingKey: string, headers: Arguments = {}): Promise<RouteTrace> {
+  /** Where a message would go, and by which way. Nothing is published. `json` holds its properties. */
+  async trace(vhostName: string, exchange: string, routingKey: string, json: Arguments = {}): Promise<RouteTrace> {
     const vhost = await this.broker.vhosts.open(vhostName);
-    const properties = encodeProperties({ headers: tableFromPlain(headers) });
+    const properties = encodeProperties(propertiesFromJson(json));
     const message = { exchange, routingKey, properties, body: Buffer.alloc(0) };
     const queues = await vhost.route(message);
     if (exchange === "") {

@@ -272,7 +272,7 @@ describe.each(deployments)("on $name", ({ start }) => {
       expect(await admin.topology.queues("old")).toMatchObject([
         { name: "发货", type: "quorum", features: { "max-length": 5 } },
       ]);
-      expect((await admin.topology.trace("old", "x", "", { tier: 1 })).queues).toEqual(["发货"]);
+      expect((await admin.topology.trace("old", "x", "", { headers: { tier: 1 } })).queues).toEqual(["发货"]);
       expect(await admin.vhosts.limits("old")).toEqual({ "max-queues": 9 });
     });
 

@@ -33,10 +33,18 @@ export interface Whoami extends Identity {
   vhosts: string[];
 }
 
+export interface Failures {
+  messages_retrying: number;
+  /** Waiting in a dead-letter queue that nothing attends to. */
+  messages_dead: number;
+}
+
 export interface Overview {
   product_version: string;
   message_stats: MessageStats;
-  queue_totals: Backlog;
+  queue_totals: Backlog & Failures;
+  /** Those with the most retrying and dead messages, among the queues that the user may list. */
+  failing_queues: (Failures & { vhost: string; name: string })[];
   object_totals: Record<"connections" | "channels" | "exchanges" | "queues" | "consumers", number>;
 }
 
@@ -48,6 +56,9 @@ export interface Node {
   mem_used: number;
   mem_limit: number;
   mem_alarm: boolean;
+  /** Known only to the server that embeds this Redis. */
+  disk_free?: number;
+  disk_free_limit?: number;
   disk_free_alarm: boolean;
 }
 
@@ -56,7 +67,7 @@ export interface Health {
   reason?: string;
 }
 
-export interface Queue extends Backlog {
+export interface Queue extends Backlog, Failures {
   name: string;
   vhost: string;
   type: string;
@@ -67,7 +78,6 @@ export interface Queue extends Backlog {
   arguments: Table;
   policy: string | null;
   consumers: number;
-  messages_retrying: number;
   messages_key_blocked: number;
   message_bytes_ready: number;
   oldest_message_age_ms: number | null;
@@ -75,6 +85,10 @@ export interface Queue extends Backlog {
   /** The options in force, from arguments and policy together, by policy key. */
   features: Table;
   consumer_details?: Consumer[];
+  /** The queues that this one's dead letters go to. Listings leave out this and the next. */
+  dead_letter_targets?: readonly string[];
+  /** The queues whose dead letters come here. */
+  dead_letter_sources?: readonly string[];
 }
 
 export interface Consumer {
@@ -101,6 +115,7 @@ export interface StoredMessage extends Message {
   id: string;
   state: string;
   enqueued_at: number;
+  failed_attempts: number;
   due_at?: number;
 }
 
@@ -108,6 +123,8 @@ export interface MessagePage {
   items: StoredMessage[];
   /** The offset to read on from. */
   next: number | null;
+  /** More follow, too far back to be reached. */
+  is_cut?: boolean;
 }
 
 export interface Exchange {
@@ -165,6 +182,20 @@ export interface Policy {
   definition: Table;
 }
 
+export interface PolicyLoss {
+  queue: string;
+  setting: "max-length" | "max-length-bytes" | "message-ttl" | "expires";
+  limit: number;
+  /** In bytes for a size limit, and otherwise in messages. */
+  holds: number;
+}
+
+export interface PolicyPreview {
+  /** The queues whose settings would change. */
+  changed: string[];
+  losses: PolicyLoss[];
+}
+
 export interface Permission {
   user: string;
   vhost: string;
@@ -181,7 +212,10 @@ export interface Schedule {
   cron?: string;
   time_zone?: string;
   every_ms?: number;
+  payload: string;
+  properties: { headers?: Table } & Table;
   next_at?: number;
+  state: "running" | "stuck" | "unroutable";
 }
 
 export interface Bridge {

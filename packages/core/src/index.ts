@@ -39,12 +39,13 @@ export {
   routingTypeOf,
 } from "./rules/exchange-arguments.js";
 export { checkPattern, compilePattern } from "./rules/pattern.js";
-export { checkOperatorPolicy, checkPolicy, effectivePolicy, policyOption } from "./rules/policies.js";
+export { checkOperatorPolicy, checkPolicy, effectivePolicy, policyFor, policyOption } from "./rules/policies.js";
 export { assertSameQueue, checkQueue, optionsInForce, queueTypeOf } from "./rules/queue-arguments.js";
 export { MOST_HELD_WITH_READ_AHEAD, ProgressLog } from "./session/progress-log.js";
 export type { SessionDescription } from "./session/registry.js";
 export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";
 export type { StallWatch } from "./session/stall-watch.js";
+export { fallbackQueueOf } from "./upkeep/addressing.js";
 export type { ConsumerState, PeekedMessage } from "./vhost/contents.js";
 export { checkNotDefault, cleanName } from "./vhost/guards.js";
 export type { DeclaredQueue, QueueLocation } from "./vhost/queues.js";

@@ -15,6 +15,8 @@ export interface Context {
   access: AccessControl;
   history: History;
   listeners: Listener[];
+  /** Only the server that embeds Redis can see its disk. Publishers are blocked while less is free than needed. */
+  diskRoom?(): { freeBytes: number; neededBytes: number } | undefined;
   /** The server is shutting down, and should get no new clients. */
   isDraining: boolean;
 }

@@ -24,6 +24,7 @@ import { overview } from "./resources/overview.js";
 import { parameters } from "./resources/parameters.js";
 import { permissions } from "./resources/permissions.js";
 import { policies } from "./resources/policies.js";
+import { policyPreview } from "./resources/policy-preview.js";
 import { publish } from "./resources/publish.js";
 import { queues } from "./resources/queues.js";
 import { routing } from "./resources/routing.js";
@@ -48,6 +49,7 @@ const RESOURCES = [
   parameters,
   permissions,
   policies,
+  policyPreview,
   publish,
   queues,
   routing,
@@ -70,6 +72,7 @@ export interface ManagementOptions {
   logger: Logger;
   /** The server's other ports, for the overview and the listener checks. */
   listeners?: readonly Listener[];
+  diskRoom?: Context["diskRoom"];
 }
 
 export interface Management {
@@ -105,6 +108,7 @@ export async function startManagement({
   tokens,
   logger,
   listeners = [],
+  diskRoom,
 }: ManagementOptions): Promise<Management> {
   const app = createApp(tls, logger);
   const admin = new Admin(broker);
@@ -114,6 +118,7 @@ export async function startManagement({
     access: new AccessControl(broker, tokens),
     history: new History(admin, logger),
     listeners: [...listeners],
+    diskRoom,
     isDraining: false,
   };
   app.addHook("onClose", async () => {

@@ -32,7 +32,7 @@ export async function startServer(settings: Settings, parts: Parts, logger: Logg
 
   const redis =
     typeof settings.redis === "string"
-      ? { url: settings.redis, pid: undefined }
+      ? { url: settings.redis, pid: undefined, diskRoom: undefined }
       : parts.add(await startEmbeddedRedis(settings.redis, logger));
   const broker = parts.add(await Broker.open(redis.url, { role: "server", logger }));
   await new Admin(broker).users.seedDefault(settings.defaultUser);
@@ -51,6 +51,7 @@ export async function startServer(settings: Settings, parts: Parts, logger: Logg
     tokens: oauth && new JwtVerifier(oauth, logger),
     listeners,
     logger,
+    diskRoom: redis.diskRoom,
   });
   const http = parts.add(await listening("--http-port", host, httpPort, management));
   if (tls) parts.add(reloadTls(tls, "http", (contents) => http.replaceTls(forHttp(contents)), logger));

@@ -34,7 +34,7 @@ export interface Consignment {
 const FALLBACK_SUFFIX = ".dead";
 
 /** Where messages that must be kept go when the queue has no dead-letter route. */
-function fallbackQueueOf(queue: string): string {
+export function fallbackQueueOf(queue: string): string {
   const { read } = new TextEncoder().encodeInto(queue, new Uint8Array(255 - FALLBACK_SUFFIX.length));
   return queue.slice(0, read).replace(/^amq\./, "amq-") + FALLBACK_SUFFIX;
 }

@@ -12,11 +12,14 @@ const MAX_NAME_LENGTH = 255;
 const MAX_FILTER_MS = 5000;
 /** A connection also goes by the name that its client gave it. */
 const NAME_FIELDS = ["name", "user_provided_name"];
+/** What `search` looks through: a connection is also found by its user and its client library. */
+const SEARCHED_FIELDS = [...NAME_FIELDS, "user", "client_properties.product"];
 
 const ListingQuery = z.object({
   page: z.string().optional(),
   page_size: z.string().optional(),
   name: z.string().optional(),
+  search: z.string().optional(),
   use_regex: flag,
   sort: z.string().optional(),
   sort_reverse: flag,
@@ -96,17 +99,18 @@ function pageAsked(query: z.infer<typeof ListingQuery>): { page: number; size: n
 
 async function named<Row>(
   rows: readonly Row[],
-  { name, use_regex }: z.infer<typeof ListingQuery>,
+  { search, name = search, use_regex }: z.infer<typeof ListingQuery>,
 ): Promise<readonly Row[]> {
   if (!name) return rows;
   const part = name.toLowerCase();
   const matches = use_regex ? checkPattern(name) : (text: string) => text.toLowerCase().includes(part);
+  const paths = (name === search ? SEARCHED_FIELDS : NAME_FIELDS).map((field) => field.split("."));
   let spentMs = 0;
   return mapInTurns(rows, (row) => {
     if (spentMs > MAX_FILTER_MS) throw badRequest(`The name filter needs more than ${MAX_FILTER_MS / 1000} s`);
     const startedAt = performance.now();
-    const isMatch = NAME_FIELDS.some((field) => {
-      const value = valueAt(row, [field]);
+    const isMatch = paths.some((path) => {
+      const value = valueAt(row, path);
       return typeof value === "string" && matches(value.slice(0, MAX_NAME_LENGTH));
     });
     spentMs += performance.now() - startedAt;

@@ -68,7 +68,9 @@ export function bindings(routes: Routes, { admin }: Context): void {
     const find = async (ends: Ends, key: string): Promise<Api.Binding> => {
       const candidates = await matching(ends);
       const isPlainMatch = (row: Api.Binding): boolean => row.routing_key === key && !row.properties_key.includes("~");
-      return found(candidates.find((row) => row.properties_key === key) ?? candidates.find(isPlainMatch));
+      // A browser would fold a key of dots into the path, so the console escapes them.
+      const listed = key.replaceAll("%2E", ".");
+      return found(candidates.find((row) => row.properties_key === listed) ?? candidates.find(isPlainMatch));
     };
 
     routes.list(path, "management", ({ params }) => matching(endsOf(params)));

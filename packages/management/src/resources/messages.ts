@@ -15,14 +15,16 @@ import { needs } from "../security/needs.js";
 export const MAX_REPLY_BYTES = 16 * 1024 * 1024;
 /** Reaching an offset means reading everything before it. */
 const MAX_OFFSET = 1000;
+const MAX_COUNT = 100;
 
 export const between = (least: number, most = Number.MAX_SAFE_INTEGER): z.ZodType<number> =>
   wholeNumber.pipe(z.number().min(least).max(most));
 
 const BrowseQuery = z.object({
   offset: between(0, MAX_OFFSET).default(0),
-  count: between(1, 100).default(20),
+  count: between(1, MAX_COUNT).default(20),
   truncate: between(0).optional(),
+  id: z.string().optional(),
 });
 const ReplayBody = z.object({ count: between(1).optional() });
 const MoveBody = ReplayBody.extend({ destination: z.string() });
@@ -62,22 +64,31 @@ export function messages(routes: Routes, { broker }: Context): void {
       `/queues/:vhost/:name/${listing}`,
       "management",
       async ({ caller, params, query }): Promise<Api.MessagePage> => {
-        const { offset, count, truncate } = query(BrowseQuery);
+        const { offset, count, truncate, id } = query(BrowseQuery);
         const contents = await contentsFor(caller, "read", params);
         const items: Api.StoredMessage[] = [];
         let position = 0;
         let bytes = 0;
         for await (const { message, state, dueAt } of contents.peek(params.name, {
-          limit: offset + count + 1,
+          limit: (id ? MAX_OFFSET + MAX_COUNT : offset + count) + 1,
           delayed,
         })) {
-          if (items.length === count || bytes > MAX_REPLY_BYTES)
-            return { items, next: position <= MAX_OFFSET ? position : null };
-          if (position++ < offset) continue;
+          if (items.length === count || bytes > MAX_REPLY_BYTES) {
+            return position <= MAX_OFFSET ? { items, next: position } : { items, next: null, is_cut: true };
+          }
+          if (position++ < offset || (id && message.ref !== id)) continue;
           await takeTurns();
           const json = messageJson(message, truncate);
           bytes += json.payload.length + message.properties.length;
-          items.push({ id: message.ref, state, enqueued_at: message.enqueuedAt, due_at: dueAt, ...json });
+          items.push({
+            id: message.ref,
+            state,
+            enqueued_at: message.enqueuedAt,
+            due_at: dueAt,
+            failed_attempts: message.failedAttempts,
+            ...json,
+          });
+          if (id) break;
         }
         return { items, next: null };
       },

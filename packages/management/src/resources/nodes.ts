@@ -4,7 +4,7 @@ import { found } from "../http/errors.js";
 import type { Routes } from "../http/routes.js";
 
 /** A RabbitMQ node is where queues live and memory runs out. Here that is a Redis primary. */
-async function describeNodes({ broker: { redis } }: Context): Promise<Api.Node[]> {
+async function describeNodes({ broker: { redis }, diskRoom }: Context): Promise<Api.Node[]> {
   return (await redis.describeNodes()).map((node) => ({
     name: `${node.server}@${node.address}`,
     type: node.appendOnly ? "disc" : "ram",
@@ -14,6 +14,8 @@ async function describeNodes({ broker: { redis } }: Context): Promise<Api.Node[]
     mem_used: node.usedMemoryBytes,
     mem_limit: node.watermarkBytes,
     mem_alarm: redis.alarms().some(({ type, address }) => type === "memory" && address === node.address),
+    disk_free: diskRoom?.()?.freeBytes,
+    disk_free_limit: diskRoom?.()?.neededBytes,
     disk_free_alarm: redis.alarms().some(({ type }) => type === "disk"),
     replicas: node.replicas.filter(({ inSync }) => inSync).length,
     slots: node.slots,

@@ -4,7 +4,7 @@ import { found } from "../http/errors.js";
 import { table, wholeNumber } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
 
-const PolicyBody = z.object({
+export const PolicyBody = z.object({
   pattern: z.string(),
   definition: table,
   priority: wholeNumber.nullish().transform((priority) => priority ?? 0),

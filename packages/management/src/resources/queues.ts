@@ -6,6 +6,7 @@ import type { Context } from "../context.js";
 import { flag, table } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
 import { needs } from "../security/needs.js";
+import { deadCounter, deadLetterRoutes } from "../statistics/dead-letters.js";
 import { measure, SampleQuery } from "../statistics/figures.js";
 import { consumerJson } from "./consumers.js";
 
@@ -17,22 +18,34 @@ export const DeclarationBody = z.object({
 
 export const DeleteQuery = z.object({ "if-unused": flag.transform(Boolean), "if-empty": flag.transform(Boolean) });
 
-export function queues(routes: Routes, { admin: { topology }, history }: Context): void {
-  const queueJson = (row: QueueRow, asked?: SampleQuery): Api.Queue => {
+export function queues(routes: Routes, { admin: { topology }, broker, history }: Context): void {
+  const queueJson = (row: QueueRow, dead: number, asked?: SampleQuery): Api.Queue => {
     const { backlog, flow } = measure([history.ofQueue(row)], asked);
-    return { ...row, ...backlog, message_stats: flow };
+    return { ...row, ...backlog, messages_dead: dead, message_stats: flow };
   };
 
   routes.list("/queues/:vhost?", "management", async ({ caller, params }) => ({
     rows: caller.visible(await topology.queueDefinitions(params.vhost)),
-    complete: async (rows: readonly QueueDefinitionRow[]) =>
-      mapInTurns(await topology.withCounts(rows), (row) => queueJson(row)),
+    complete: async (rows: readonly QueueDefinitionRow[]) => {
+      const counted = await topology.withCounts(rows);
+      const deadIn = await deadCounter(broker, counted);
+      return mapInTurns(counted, (row) => queueJson(row, deadIn(row)));
+    },
   }));
 
   routes.get("/queues/:vhost/:name", "management", async ({ params: { vhost, name }, query }): Promise<Api.Queue> => {
     const asked = query(SampleQuery);
     const [queue, consumers] = await Promise.all([topology.queue(vhost, name), topology.consumers(vhost, name)]);
-    return { ...queueJson(queue, asked), consumer_details: consumers.map(consumerJson) };
+    const [deadIn, { targets, sources }] = await Promise.all([
+      deadCounter(broker, [queue]),
+      deadLetterRoutes(broker, vhost),
+    ]);
+    return {
+      ...queueJson(queue, deadIn(queue), asked),
+      consumer_details: consumers.map(consumerJson),
+      dead_letter_targets: targets.get(name) ?? [],
+      dead_letter_sources: sources.get(name) ?? [],
+    };
   });
 
   routes.put("/queues/:vhost/:name", needs("configure", "queue"), async ({ caller, params, body }) => {

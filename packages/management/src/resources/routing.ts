@@ -10,7 +10,7 @@ import { exchangeNamed } from "./exchanges.js";
 /** More would not make a readable picture. */
 const MAX_LINKS = 60;
 
-const RouteBody = z.object({ routing_key: z.string().default(""), headers: table });
+const RouteBody = z.object({ routing_key: z.string().default(""), headers: table, properties: table });
 
 const identity = (link: Omit<BindingRow, "vhost">): string =>
   JSON.stringify([link.source, link.destination_type, link.destination, link.routing_key, link.arguments]);
@@ -39,7 +39,7 @@ export function routing(routes: Routes, { admin: { topology } }: Context): void 
       const start = exchangeNamed(name);
       const message = await body(RouteBody);
       const [trace, bindings, exchanges] = await Promise.all([
-        topology.trace(vhost, start, message.routing_key, message.headers),
+        topology.trace(vhost, start, message.routing_key, { headers: message.headers, ...message.properties }),
         topology.bindings(vhost),
         topology.exchanges(vhost),
       ]);

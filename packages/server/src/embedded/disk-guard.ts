@@ -27,6 +27,8 @@ export interface DiskSettings {
 const megabytes = (bytes: number): string => `${Math.round(bytes / MIB)} MB`;
 
 export class DiskGuard {
+  /** As of the latest check. */
+  room: { freeBytes: number; neededBytes: number } | undefined;
   /** Holds space, which it gives up when another program has filled the disk. */
   readonly #reserveFile: string;
   readonly #stopping = new AbortController();
@@ -90,6 +92,7 @@ export class DiskGuard {
     const dataBytes = Number(info.used_memory);
     // A rewrite takes at most the data's size, and the log gets as much again for draining.
     const neededBytes = 2 * dataBytes + marginBytes;
+    this.room = { freeBytes, neededBytes };
     // So that the alarm does not flap.
     const isLow = freeBytes < neededBytes + (this.#told?.isLow ? marginBytes / 8 : 0);
     const mayRewrite = freeBytes > dataBytes + EXHAUSTED_BYTES;

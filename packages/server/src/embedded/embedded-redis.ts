@@ -19,6 +19,7 @@ export interface EmbeddedRedis {
   readonly url: string;
   /** Of the first run; a restart logs its own. */
   readonly pid: number | undefined;
+  diskRoom(): DiskGuard["room"];
   close(): Promise<void>;
 }
 
@@ -53,7 +54,7 @@ export async function startEmbeddedRedis(settings: EmbeddedRedisSettings, logger
 
     const url = `redis://:${encodeURIComponent(password)}@${REDIS_HOST}:${port}`;
     await disk.watch(url);
-    return { url, pid: redis.first.pid, close };
+    return { url, pid: redis.first.pid, diskRoom: () => disk.room, close };
   } catch (error) {
     await close();
     throw error;
