@@ -1,16 +1,17 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type * as Api from "../src/contract.js";
+import { endLogin } from "./api/client.js";
 import { useLive } from "./api/use-live.js";
 import { place } from "./location.js";
 import { Login } from "./pages/login.js";
 import { QueuePage } from "./pages/queue/queue.js";
 import { sections } from "./sections.js";
-import { type Session, SessionContext } from "./session.js";
+import { type Session, SessionContext, useSession } from "./session.js";
 import { Sidebar } from "./sidebar.js";
 import { chosenVhost, theme, token } from "./store.js";
 import { DialogHost } from "./ui/dialog.js";
-import { Empty, Problem, Toast } from "./ui/notices.js";
+import { Empty, Problem, StaleNotice, Toast } from "./ui/notices.js";
 
 export function App(): JSX.Element {
   const chosenTheme = theme.use();
@@ -22,15 +23,14 @@ export function App(): JSX.Element {
 }
 
 function SignedIn(): JSX.Element {
-  const identity = useLive<Api.Whoami>("/whoami", { everyMs: false });
+  const identity = useLive<Api.Whoami>("/whoami", { everyMs: 5000 });
   const chosen = chosenVhost.use();
-  const { segments } = place.use();
+  const { segments, query } = place.use();
   const address = JSON.stringify(segments);
   const main = useRef<HTMLElement>(null);
   useShortcuts();
-  // The user has lost the management tag.
   useEffect(() => {
-    if (identity.error?.status === 401) token.set("");
+    if (identity.error?.status === 401) endLogin("Your user no longer has a tag that allows signing in.");
   }, [identity.error]);
   // As after a page load, the keyboard starts from the top of the new page.
   useLayoutEffect(() => {
@@ -40,27 +40,36 @@ function SignedIn(): JSX.Element {
 
   if (!identity.data) return <Problem error={identity.error} />;
   const { name, tags, vhosts } = identity.data;
+  const may: Session["may"] = (tag) => tags.includes(tag) || tags.includes("administrator");
+  const watchesOthers = may("monitoring") && !may("administrator");
   const session: Session = {
     user: name,
     vhosts,
-    vhost: vhosts.length === 1 ? (vhosts[0] ?? "") : vhosts.includes(chosen) ? chosen : "",
-    may: (tag) => tags.includes(tag) || tags.includes("administrator"),
+    watchesOthers,
+    vhost: vhosts.length === 1 && !watchesOthers ? (vhosts[0] ?? "") : vhosts.includes(chosen) ? chosen : "",
+    may,
   };
   return (
     <SessionContext.Provider value={session}>
       <Sidebar current={segments[0] ?? ""} />
       <main ref={main} tabIndex={-1}>
+        <StaleNotice />
+        {vhosts.length === 0 && (
+          <p class="notice">You have permissions in no virtual host, so no queue or exchange is listed for you.</p>
+        )}
         <CurrentPage key={address + session.vhost} segments={segments} />
       </main>
-      <DialogHost />
+      <DialogHost key={JSON.stringify([address, session.vhost, query.get("vhost"), query.get("exchange")])} />
       <Toast />
     </SessionContext.Provider>
   );
 }
 
 function CurrentPage({ segments: [first = "", vhost, name] }: { segments: string[] }): JSX.Element {
+  const { may } = useSession();
   if (first === "queues" && vhost && name) return <QueuePage vhost={vhost} name={name} />;
   const section = sections.find(({ path }) => path === first);
+  if (section?.needs && !may(section.needs)) return <Empty>This page needs the {section.needs} tag.</Empty>;
   return section ? <section.Page /> : <Empty>There is no such page.</Empty>;
 }
 

@@ -2,11 +2,11 @@ import type { JSX } from "preact";
 import { Connections } from "./pages/connections.js";
 import { Exchanges } from "./pages/exchanges.js";
 import { Overview } from "./pages/overview.js";
-import { Policies } from "./pages/policies.js";
+import { Policies } from "./pages/policies/policies.js";
 import { Queues } from "./pages/queues.js";
 import { Routing } from "./pages/routing/routing.js";
 import { Schedules } from "./pages/schedules.js";
-import { Users } from "./pages/users.js";
+import { Users } from "./pages/users/users.js";
 import type { IconName } from "./ui/icon.js";
 
 interface Section {

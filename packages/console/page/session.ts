@@ -6,6 +6,8 @@ export interface Session {
   vhosts: string[];
   /** The vhost that lists are limited to; empty for all. */
   vhost: string;
+  /** The user sees the totals and connections of vhosts besides `vhosts`. */
+  watchesOthers?: boolean;
   /** Whether the user has this tag, or is an administrator. */
   may(tag: "administrator" | "monitoring" | "policymaker"): boolean;
 }

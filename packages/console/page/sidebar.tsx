@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { signOut } from "./api/client.js";
-import { setQuery } from "./location.js";
+import { place, setQuery } from "./location.js";
 import { sections } from "./sections.js";
 import { useSession } from "./session.js";
 import { chosenVhost, theme } from "./store.js";
@@ -14,17 +14,19 @@ function switchTheme(): void {
 
 function chooseVhost(vhost: string): void {
   setQuery({ page: "", vhost: "", exchange: "" });
+  const [section, ofQueue] = place.get().segments;
+  if (vhost && ofQueue && ofQueue !== vhost) location.hash = `#/${section}`;
   chosenVhost.set(vhost);
 }
 
 export function Sidebar({ current }: { current: string }): JSX.Element {
-  const { user, vhost, vhosts, may } = useSession();
+  const { user, vhost, vhosts, watchesOthers, may } = useSession();
   return (
     <aside class="sidebar">
       <a class="brand" href="#/">
         <img src="logo.svg" alt="" /> Warren
       </a>
-      {vhosts.length > 1 && (
+      {vhosts.length > (watchesOthers ? 0 : 1) && (
         <select aria-label="Virtual host" value={vhost} onChange={(event) => chooseVhost(event.currentTarget.value)}>
           <option value="">All virtual hosts</option>
           {vhosts.map((name) => (

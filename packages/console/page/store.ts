@@ -35,6 +35,8 @@ function rememberedStore(key: string): Store<string> {
 
 /** Empty when signed out. */
 export const token = rememberedStore("warren.token");
+/** Why the server ended the last login, if it did. */
+export const signOutReason = createStore<Error | undefined>(undefined);
 /** Empty for all vhosts. */
 export const chosenVhost = rememberedStore("warren.vhost");
 /** Empty to follow the system. */

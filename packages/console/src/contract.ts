@@ -114,7 +114,8 @@ export interface Message {
 export interface StoredMessage extends Message {
   id: string;
   state: string;
-  enqueued_at: number;
+  /** Null while it is delayed. */
+  enqueued_at: number | null;
   failed_attempts: number;
   due_at?: number;
 }

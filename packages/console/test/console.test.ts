@@ -1,52 +1,11 @@
 import { Bridges } from "@warrenmq/bullmq";
 import { Broker } from "@warrenmq/core";
-import { eventually, startWarren } from "@warrenmq/testkit";
+import { eventually } from "@warrenmq/testkit";
 import amqp from "amqplib";
-import type { Browser, Page } from "playwright-core";
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { httpClient } from "../../management/test/client.js";
-import { launchBrowser } from "./browser.js";
+import { expect, test } from "vitest";
+import { answer, api, page, press, sees, showsFigure, signIn, warren } from "./visit.js";
 
 const MARKUP = '<img src=x onerror="document.title=1"> 100%/#?';
-
-let warren: Awaited<ReturnType<typeof startWarren>>;
-let api: ReturnType<typeof httpClient>;
-let browser: Browser;
-let page: Page;
-const faults: string[] = [];
-
-beforeAll(async () => {
-  [warren, browser] = await Promise.all([startWarren(), launchBrowser()]);
-  api = httpClient(warren.httpUrl);
-  page = await browser.newPage({ baseURL: warren.httpUrl });
-  page.setDefaultTimeout(10_000);
-  page.on("pageerror", (error) => faults.push(error.message));
-  // A refused request is logged too, and the page deals with those.
-  page.on(
-    "console",
-    (line) => line.type() === "error" && !line.text().includes("status of 4") && faults.push(line.text()),
-  );
-});
-afterEach(() => expect(faults.splice(0)).toEqual([]));
-afterAll(() => Promise.all([browser?.close(), warren?.stop()]));
-
-const sees = (text: string | RegExp) => page.getByText(text).filter({ visible: true }).first().waitFor();
-const press = (name: string) =>
-  page.getByRole("main").getByRole("button", { name, exact: true }).first().press("Enter");
-const showsFigure = (label: string, value: string) =>
-  page.locator(".figures div", { hasText: new RegExp(`^${label}${value}$`) }).waitFor();
-
-async function answer(fields: Record<string, string> = {}) {
-  const dialog = page.getByRole("dialog");
-  for (const [label, value] of Object.entries(fields)) await dialog.getByLabel(label, { exact: true }).fill(value);
-  await dialog.locator("[type=submit]").press("Enter");
-}
-
-async function signIn(name: string, password: string) {
-  await page.getByLabel("Username").fill(name);
-  await page.getByLabel("Password").fill(password);
-  await page.keyboard.press("Enter");
-}
 
 // The tests are one visit, in order.
 
@@ -85,8 +44,8 @@ test("finds and opens a queue by keyboard alone", async () => {
 test("shows names, headers and bodies as text", async () => {
   await page.goto("/#/queues");
   await press("New queue");
-  await answer({ Name: MARKUP, Arguments: '{"x-max-length": -1}' });
-  await sees("invalid arg 'x-max-length'");
+  await answer({ Name: MARKUP, Arguments: '{"x-retry-max-delay": 1}' });
+  await sees("invalid arg 'x-retry-max-delay'");
   await answer({ Arguments: "" });
   await page.getByRole("heading", { name: MARKUP }).waitFor();
   await press("Publish");
@@ -220,17 +179,18 @@ test("adds a user, who sees only what their tag allows and is signed out when de
   await press("New user");
   await answer({ Name: "guest", Password: "oops" });
   await sees("That name is taken.");
-  await answer({ Name: "ada", Password: "pässword", Tags: "management" });
+  await page.getByRole("checkbox", { name: "management" }).check();
+  await answer({ Name: "ada", Password: "pässword" });
   await page.getByRole("row", { name: "ada" }).getByRole("button", { name: "Grant" }).press("Enter");
   await answer({ Configure: "" });
   await sees("Permissions saved.");
   await page.getByRole("button", { name: "Sign out" }).press("Enter");
-  await page.goto("/#/queues/%2F/live");
+  await page.goto("/#/queues/staging/live");
   await signIn("ada", "pässword");
   await press("Delete");
   await answer();
   await sees(/refused for user 'ada'/);
   expect(await page.getByRole("link", { name: "Users" }).count()).toBe(0);
   await api.delete("/users/ada");
-  await page.getByRole("button", { name: "Sign in" }).waitFor();
+  await sees("your user was changed or deleted");
 });

@@ -8,11 +8,14 @@ import { Badge, PageHeader } from "../ui/layout.js";
 import { PagedTable } from "../ui/paged-table.js";
 import { Amount, vhostColumn } from "../ui/table.js";
 
-function clientCell({ name, client_properties: { connection_name, product } }: Api.Connection): JSX.Element {
+const clientOf = ({ client_properties: { connection_name, product } }: Api.Connection): string =>
+  text(connection_name ?? product ?? "unnamed");
+
+function clientCell(connection: Api.Connection): JSX.Element {
   return (
     <>
-      {text(connection_name ?? product ?? "unnamed")}
-      <div class="note">{name}</div>
+      {clientOf(connection)}
+      <div class="note">{connection.name}</div>
     </>
   );
 }
@@ -21,12 +24,17 @@ export function Connections(): JSX.Element {
   const { vhost, user, may } = useSession();
   return (
     <>
-      <PageHeader title="Connections" note="AMQP clients of every server, and SDK processes" />
+      <PageHeader
+        title="Connections"
+        note={`AMQP clients of every server, and SDK processes, in ${vhost || "all virtual hosts"}`}
+      />
       <PagedTable<Api.Connection>
         source={vhost ? path`/vhosts/${vhost}/connections` : "/connections"}
         noun="connections"
         rowKey={(connection) => connection.name}
-        empty="Nothing is connected."
+        empty={
+          may("monitoring") ? "Nothing is connected." : "You have none. Seeing other users' needs the monitoring tag."
+        }
         columns={[
           { title: "Client", sort: "user_provided_name", cell: clientCell },
           !vhost && vhostColumn,
@@ -47,8 +55,9 @@ export function Connections(): JSX.Element {
               (may("administrator") || connection.user === user) && (
                 <RemoveButton
                   verb="Close"
-                  what={`connection ${connection.name}`}
-                  consequence="Its unacked messages go back to their queues. The client may connect again."
+                  what={`the connection of ${clientOf(connection)}`}
+                  vhost={connection.vhost}
+                  consequence={`${connection.name}, user ${connection.user}. Its unacked messages go back to their queues. The client may connect again.`}
                   path={path`/connections/${connection.name}`}
                   done="Connection closed."
                 />

@@ -1,17 +1,24 @@
 import type { JSX } from "preact";
 import type * as Api from "../../src/contract.js";
-import { change, inVhost } from "../api/client.js";
+import { create, inVhost } from "../api/client.js";
 import { exchangeName, pairs } from "../format.js";
 import { path, routingLink } from "../location.js";
 import { useSession } from "../session.js";
 import { ask, RemoveButton } from "../ui/dialog.js";
-import { Field, parseTable, VhostField } from "../ui/form.js";
+import { Field, nameIn, parseTable, useValues, VhostField } from "../ui/form.js";
 import { Badge, Button, PageHeader } from "../ui/layout.js";
+import { LiveCount } from "../ui/live-count.js";
 import { PagedTable } from "../ui/paged-table.js";
 import { keyInVhost, vhostColumn } from "../ui/table.js";
+import { bind } from "./bindings.js";
 import { publish } from "./publish.js";
 
-const TYPES = ["topic", "direct", "fanout", "headers", "x-consistent-hash", "x-delayed-message"];
+const ROUTING_TYPES = ["topic", "direct", "fanout", "headers", "x-consistent-hash"];
+const DELAYING = "x-delayed-message";
+
+function RoutingTypeField(): JSX.Element | null {
+  return useValues()("type") === DELAYING ? <Field label="Routes as" name="routesAs" options={ROUTING_TYPES} /> : null;
+}
 
 function addExchange(): void {
   ask({
@@ -21,13 +28,23 @@ function addExchange(): void {
       <>
         <Field label="Name" name="name" required />
         <VhostField />
-        <Field label="Type" name="type" options={TYPES} />
-        <Field label="Arguments" name="arguments" type="lines" hint='{"alternate-exchange": "unrouted"}' />
+        <Field label="Type" name="type" options={[...ROUTING_TYPES, DELAYING]} />
+        <RoutingTypeField />
+        <Field label="Alternate exchange" name="alternate" hint="None: what no binding matches is dropped" />
+        <Field label="Arguments" name="arguments" type="lines" example='{"hash-header": "customer"}' />
       </>
     ),
     async submit(values) {
-      const exchange = { type: values("type"), durable: true, arguments: parseTable("Arguments", values("arguments")) };
-      await change("PUT", path`/exchanges/${values("vhost")}/${values("name")}`, exchange);
+      const chosen = {
+        "alternate-exchange": values("alternate").trim() || undefined,
+        "x-delayed-type": values("routesAs") || undefined,
+      };
+      const exchange = {
+        type: values("type"),
+        durable: true,
+        arguments: { ...chosen, ...parseTable("Arguments", values("arguments")) },
+      };
+      await create(path`/exchanges/${values("vhost")}/${nameIn(values)}`, exchange);
       return "Exchange declared.";
     },
   });
@@ -50,11 +67,20 @@ function actionsCell({ vhost, name, internal }: Api.Exchange): JSX.Element {
         <RemoveButton
           verb="Delete"
           what={`exchange ${name}`}
-          consequence="Its bindings go with it, and publishing to it will fail."
+          vhost={vhost}
+          consequence={
+            <>
+              This removes <LiveCount of={path`/exchanges/${vhost}/${name}/bindings/source`} noun="binding" /> from it,
+              and publishing to it will fail.
+            </>
+          }
           path={path`/exchanges/${vhost}/${name}`}
           done="Exchange deleted."
         />
       )}
+      <Button kind="quiet" disabled={name === ""} onClick={() => bind({ vhost, exchange: name })}>
+        Bind
+      </Button>
       <Button kind="quiet" disabled={internal} onClick={() => publish({ vhost, exchange: name })}>
         Publish
       </Button>

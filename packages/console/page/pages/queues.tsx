@@ -1,15 +1,18 @@
 import type { JSX } from "preact";
 import type * as Api from "../../src/contract.js";
-import { change, inVhost } from "../api/client.js";
+import { create, inVhost } from "../api/client.js";
 import { duration, rate } from "../format.js";
 import { path, queueLink } from "../location.js";
 import { useSession } from "../session.js";
 import { ask } from "../ui/dialog.js";
-import { Field, parseTable, VhostField } from "../ui/form.js";
+import { Field, nameIn, parseTable, VhostField } from "../ui/form.js";
 import { Button, PageHeader } from "../ui/layout.js";
 import { PagedTable } from "../ui/paged-table.js";
+import { SettingsField, unknownArguments } from "../ui/settings-field.js";
 import { Amount, type Column, keyInVhost, vhostColumn } from "../ui/table.js";
 import { FeatureBadges } from "./queue/features.js";
+
+const DEFAULT_TYPE = "the virtual host's default";
 
 function amount(
   title: string,
@@ -35,6 +38,8 @@ export const queueColumns = (vhost: string): (Column<Api.Queue> | false)[] => [
   amount("Ready", "messages_ready", (queue) => queue.messages_ready),
   amount("Unacked", "messages_unacknowledged", (queue) => queue.messages_unacknowledged),
   amount("Delayed", "messages_delayed", (queue) => queue.messages_delayed),
+  amount("Retrying", "messages_retrying", (queue) => queue.messages_retrying),
+  amount("Dead", "messages_dead", (queue) => queue.messages_dead),
   amount("Consumers", "consumers", (queue) => queue.consumers),
   amount("In", "message_stats.publish_details.rate", (queue) => queue.message_stats.publish_details.rate, rate),
   amount("Acked", "message_stats.ack_details.rate", (queue) => queue.message_stats.ack_details.rate, rate),
@@ -54,24 +59,30 @@ function addQueue(): void {
       <>
         <Field label="Name" name="name" required />
         <VhostField />
-        <Field label="Arguments" name="arguments" type="lines" hint='{"x-dead-letter-exchange": "dead"}' />
+        <Field label="Type" name="type" options={[DEFAULT_TYPE, "classic", "quorum"]} />
+        <SettingsField label="Arguments" name="arguments" of="queue" />
       </>
     ),
+    async warn(values) {
+      const unknown = unknownArguments(parseTable("Arguments", values("arguments")));
+      return unknown.length > 0 && `Warren has no setting ${unknown.join(" or ")}, so that would do nothing.`;
+    },
+    leadsTo: (values) => queueLink(values("vhost"), nameIn(values)),
     async submit(values) {
-      const queue = { durable: true, arguments: parseTable("Arguments", values("arguments")) };
-      await change("PUT", path`/queues/${values("vhost")}/${values("name")}`, queue);
-      location.hash = queueLink(values("vhost"), values("name"));
+      const type = values("type") !== DEFAULT_TYPE && { "x-queue-type": values("type") };
+      const queue = { durable: true, arguments: { ...type, ...parseTable("Arguments", values("arguments")) } };
+      await create(path`/queues/${values("vhost")}/${nameIn(values)}`, queue);
       return "Queue declared.";
     },
   });
 }
 
 export function Queues(): JSX.Element {
-  const { vhost } = useSession();
+  const { vhost, vhosts, watchesOthers } = useSession();
   return (
     <>
-      <PageHeader title="Queues">
-        <Button kind="primary" onClick={addQueue}>
+      <PageHeader title="Queues" note={watchesOthers && "Those of the virtual hosts where you have permissions"}>
+        <Button kind="primary" disabled={vhosts.length === 0} onClick={addQueue}>
           New queue
         </Button>
       </PageHeader>
@@ -80,7 +91,7 @@ export function Queues(): JSX.Element {
         noun="queues"
         columns={queueColumns(vhost)}
         rowKey={keyInVhost}
-        empty="No queues yet. Declare one here, or from any client."
+        empty={vhosts.length > 0 ? "No queues yet. Declare one here, or from any client." : "None that you may list."}
       />
     </>
   );

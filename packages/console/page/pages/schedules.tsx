@@ -1,53 +1,89 @@
 import type { JSX } from "preact";
 import type * as Api from "../../src/contract.js";
-import { create, inVhost } from "../api/client.js";
+import { create, inVhost, replace } from "../api/client.js";
 import { useLive } from "../api/use-live.js";
-import { dateTime, duration, exchangeName, relative } from "../format.js";
+import { dateTime, exactDuration, exchangeName, relative } from "../format.js";
 import { path, queueLink, routingLink } from "../location.js";
 import { useSession } from "../session.js";
 import { ask, RemoveButton } from "../ui/dialog.js";
-import { Field, VhostField } from "../ui/form.js";
+import { Field, nameIn, parseTable, VhostField } from "../ui/form.js";
 import { Badge, Button, Card, PageHeader } from "../ui/layout.js";
-import { Problem } from "../ui/notices.js";
 import { PagedTable } from "../ui/paged-table.js";
 import { Amount, keyInVhost, Table, vhostColumn } from "../ui/table.js";
 
-function addSchedule(): void {
-  const localZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const TROUBLES = { stuck: "stuck: no server runs it", unroutable: "reaches no queue" };
+
+function editSchedule(schedule?: Api.Schedule): void {
+  const zone = schedule?.time_zone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const headers = schedule?.properties.headers;
   ask({
-    title: "New schedule",
+    title: schedule ? `Schedule ${schedule.name}` : "New schedule",
+    vhost: schedule?.vhost,
     verb: "Save",
     body: (
       <>
-        <Field label="Name" name="name" required />
-        <VhostField />
+        {!schedule && <Field label="Name" name="name" required />}
+        {!schedule && <VhostField />}
         <div class="fields">
-          <Field label="Cron pattern" name="cron" hint="0 9 * * 1-5" />
-          <Field label="Time zone" name="timeZone" initial={localZone} />
-          <Field label="Or every (ms)" name="every" type="number" />
+          <Field label="Cron pattern" name="cron" initial={schedule?.cron} example="0 9 * * 1-5" />
+          <Field label="Time zone" name="timeZone" initial={zone} />
+          <Field label="Or every (ms)" name="every" type="number" min={100} initial={schedule?.every_ms?.toString()} />
         </div>
         <div class="fields">
-          <Field label="Exchange" name="exchange" hint="(default)" />
-          <Field label="Routing key" name="routingKey" />
+          <Field label="Exchange" name="exchange" initial={schedule?.exchange} hint="(default)" />
+          <Field label="Routing key" name="routingKey" initial={schedule?.routing_key} />
         </div>
-        <Field label="Body" name="body" type="lines" />
+        <Field label="Body" name="body" type="lines" initial={schedule?.payload} />
+        <Field
+          label="Headers"
+          name="headers"
+          initial={headers && JSON.stringify(headers)}
+          example='{"kind": "sales"}'
+        />
       </>
     ),
     async submit(values) {
-      await create(path`/schedules/${values("vhost")}/${values("name")}`, {
-        ...(values("cron") && { cron: values("cron"), time_zone: values("timeZone") || undefined }),
+      const address = path`/schedules/${schedule?.vhost ?? values("vhost")}/${schedule?.name ?? nameIn(values)}`;
+      // A text area rewrites line ends.
+      const isSameBody = values("body") === schedule?.payload.replace(/\r\n?/g, "\n");
+      await (schedule ? replace : create)(address, {
+        ...(values("cron") && { cron: values("cron"), time_zone: values("timeZone").trim() || undefined }),
         ...(values("every") && { every_ms: Number(values("every")) }),
         exchange: values("exchange"),
         routing_key: values("routingKey"),
-        payload: values("body"),
+        payload: isSameBody ? schedule?.payload : values("body"),
+        properties: { ...schedule?.properties, headers: parseTable("Headers", values("headers")) },
       });
       return "Schedule saved.";
     },
   });
 }
 
+function nextCell({ state, next_at }: Api.Schedule): JSX.Element | undefined {
+  if (state !== "running") return <Badge tone="bad">{TROUBLES[state]}</Badge>;
+  return next_at ? <span title={dateTime(next_at)}>{relative(next_at)}</span> : undefined;
+}
+
+function actionsCell(schedule: Api.Schedule): JSX.Element {
+  return (
+    <>
+      <Button kind="quiet" onClick={() => editSchedule(schedule)}>
+        Edit
+      </Button>
+      <RemoveButton
+        verb="Delete"
+        what={`schedule ${schedule.name}`}
+        vhost={schedule.vhost}
+        consequence="It publishes no more."
+        path={path`/schedules/${schedule.vhost}/${schedule.name}`}
+        done="Schedule deleted."
+      />
+    </>
+  );
+}
+
 function timingCell({ cron, time_zone, every_ms = 0 }: Api.Schedule): JSX.Element {
-  if (!cron) return <span>every {duration(every_ms)}</span>;
+  if (!cron) return <span>every {exactDuration(every_ms)}</span>;
   return (
     <span>
       <code>{cron}</code> <span class="note">{time_zone}</span>
@@ -60,7 +96,7 @@ export function Schedules(): JSX.Element {
   return (
     <>
       <PageHeader title="Schedules" note="Recurring publishes: one message per tick, however many servers run">
-        <Button kind="primary" onClick={addSchedule}>
+        <Button kind="primary" onClick={() => editSchedule()}>
           New schedule
         </Button>
       </PageHeader>
@@ -78,24 +114,8 @@ export function Schedules(): JSX.Element {
             cell: (row) => <a href={routingLink(row.vhost, row.exchange)}>{exchangeName(row.exchange)}</a>,
           },
           { title: "Routing key", cell: (schedule) => <code>{schedule.routing_key}</code> },
-          {
-            title: "Next",
-            kind: "number",
-            cell: ({ next_at }) => next_at && <span title={dateTime(next_at)}>{relative(next_at)}</span>,
-          },
-          {
-            title: "Actions",
-            kind: "actions",
-            cell: (schedule) => (
-              <RemoveButton
-                verb="Delete"
-                what={`schedule ${schedule.name}`}
-                consequence="It publishes no more."
-                path={path`/schedules/${schedule.vhost}/${schedule.name}`}
-                done="Schedule deleted."
-              />
-            ),
-          },
+          { title: "Next", kind: "number", cell: nextCell },
+          { title: "Actions", kind: "actions", cell: actionsCell },
         ]}
       />
       <Bridges />
@@ -122,9 +142,9 @@ function Bridges(): JSX.Element {
   const { data, error } = useLive<Api.Bridge[]>(inVhost("bridges", vhost), { everyMs: 10_000 });
   return (
     <Card title="BullMQ bridges">
-      <Problem error={error} />
       <Table
         rows={data}
+        error={error}
         rowKey={keyInVhost}
         empty="No bridges. Set one up with mqctl set_bridge."
         columns={[

@@ -5,7 +5,6 @@ import { useLive } from "../api/use-live.js";
 import { count } from "../format.js";
 import { place, setQuery } from "../location.js";
 import { Button } from "./layout.js";
-import { Problem } from "./notices.js";
 import { Table, type TableProps } from "./table.js";
 
 const PAGE_SIZE = 50;
@@ -35,7 +34,7 @@ export function PagedTable<Row>({ source, noun, empty, ...table }: PagedTablePro
   const parameters = new URLSearchParams({
     page: String(page),
     page_size: String(PAGE_SIZE),
-    name: useSettled(search.trim()),
+    search: useSettled(search.trim()),
     sort: order.field,
     sort_reverse: String(order.descending),
   });
@@ -57,16 +56,14 @@ export function PagedTable<Row>({ source, noun, empty, ...table }: PagedTablePro
         />
         {data && <Pager {...data} />}
       </header>
-      <Problem error={error} />
-      {(data || !error) && (
-        <Table
-          {...table}
-          rows={data?.items}
-          empty={search ? `No ${noun} match.` : empty}
-          order={order}
-          onOrder={({ field, descending }) => setQuery({ sort: field, descending: descending ? "1" : "", page: "" })}
-        />
-      )}
+      <Table
+        {...table}
+        rows={data?.items}
+        error={error}
+        empty={search ? `No ${noun} match.` : empty}
+        order={order}
+        onOrder={({ field, descending }) => setQuery({ sort: field, descending: descending ? "1" : "", page: "" })}
+      />
     </section>
   );
 }

@@ -20,6 +20,8 @@ export interface TableProps<Row> {
   columns: (Column<NoInfer<Row>> | false)[];
   /** Missing while they load. */
   rows?: readonly Row[];
+  /** Why there are none. */
+  error?: Error;
   rowKey(row: NoInfer<Row>): string;
   empty: string;
   order?: Order;
@@ -35,8 +37,8 @@ export function Amount({ value, format = count }: { value: number; format?(value
   return <span class={value ? undefined : "faint"}>{format(value)}</span>;
 }
 
-export function Table<Row>({ rows, rowKey, empty, order, onOrder, ...props }: TableProps<Row>): JSX.Element {
-  if (!rows?.length) return <Empty>{rows ? empty : "Loading…"}</Empty>;
+export function Table<Row>({ rows, error, rowKey, empty, order, onOrder, ...props }: TableProps<Row>): JSX.Element {
+  if (!rows?.length) return <Empty>{rows ? empty : (error?.message ?? "Loading…")}</Empty>;
   const columns = props.columns.filter((column) => column !== false);
   return (
     <div class="scroll">

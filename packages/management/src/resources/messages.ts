@@ -83,7 +83,7 @@ export function messages(routes: Routes, { broker }: Context): void {
           items.push({
             id: message.ref,
             state,
-            enqueued_at: message.enqueuedAt,
+            enqueued_at: delayed ? null : message.enqueuedAt,
             due_at: dueAt,
             failed_attempts: message.failedAttempts,
             ...json,

@@ -3,23 +3,25 @@ import { useState } from "preact/hooks";
 import type * as Api from "../../../src/contract.js";
 import { change, revision } from "../../api/client.js";
 import { useLive } from "../../api/use-live.js";
-import { count, plural } from "../../format.js";
+import { count, plural, timeOfDay } from "../../format.js";
 import { place, setQuery } from "../../location.js";
 import { ask } from "../../ui/dialog.js";
 import { Field, type Values } from "../../ui/form.js";
 import { Badge, Button, Card } from "../../ui/layout.js";
-import { Empty, Problem } from "../../ui/notices.js";
-import { deathOf, Message } from "./message.js";
+import { Empty, ReadProblem } from "../../ui/notices.js";
+import { deathOf } from "./death.js";
+import { Message } from "./message.js";
 
 const PAGE_SIZE = 10;
 const SHOWN_BYTES = 20_000;
 
-const limitField = <Field label="At most" name="count" type="number" hint="All" />;
+const limitField = <Field label="At most" name="count" type="number" min={1} hint="All" />;
 const limitOf = (values: Values): number | undefined => (values("count") ? Number(values("count")) : undefined);
 
-function replay(address: string): void {
+function replay({ vhost, name }: Api.Queue, address: string): void {
   ask({
-    title: "Replay dead letters",
+    title: `Replay the dead letters in ${name}`,
+    vhost,
     verb: "Replay",
     body: (
       <>
@@ -34,9 +36,10 @@ function replay(address: string): void {
   });
 }
 
-function move(address: string): void {
+function move({ vhost, name }: Api.Queue, address: string): void {
   ask({
-    title: "Move ready messages",
+    title: `Move the ready messages of ${name}`,
+    vhost,
     verb: "Move",
     body: (
       <div class="fields">
@@ -55,13 +58,23 @@ function move(address: string): void {
 export function Messages({ queue, address }: { queue: Api.Queue; address: string }): JSX.Element {
   const delayed = place.use().query.has("delayed");
   const [offsets, setOffsets] = useState<number[]>([]);
-  const parameters = new URLSearchParams({ count: String(PAGE_SIZE), truncate: String(SHOWN_BYTES) });
-  parameters.set("offset", String(offsets.at(-1) ?? 0));
-  // Not polled: the list would slide away under the reader.
-  const listing = `${address}/${delayed ? "delayed" : "messages"}?${parameters}`;
-  const { data, error } = useLive<Api.MessagePage>(listing, { everyMs: false });
+  const offset = offsets.at(-1) ?? 0;
+  const listing = `${address}/${delayed ? "delayed" : "messages"}`;
+  const live = useLive<Api.MessagePage>(
+    `${listing}?offset=${offset}&count=${PAGE_SIZE}&truncate=${SHOWN_BYTES}`,
+    // A list that has messages would slide away under the reader.
+    { until: ({ items }) => items.length > 0 },
+  );
+  const { data, error, readAt } = live.isOutdated ? ({} as typeof live) : live;
   const next = data?.next;
-  const reasons = data?.items.flatMap((message) => deathOf(message)?.reason ?? []) ?? [];
+  const hasDead = data?.items.some((message) => deathOf(message, queue.name)?.isOver === false);
+  const counted = delayed ? queue.messages_delayed : queue.messages_ready + queue.messages_retrying;
+  const nothing =
+    offset > 0
+      ? "No more messages."
+      : counted > 0
+        ? "Looking for the messages…"
+        : `No message is ${delayed ? "delayed" : "waiting"}.`;
 
   const tab = (label: string, isDelayed: boolean): JSX.Element => (
     <button
@@ -77,22 +90,24 @@ export function Messages({ queue, address }: { queue: Api.Queue; address: string
   );
   const actions = (
     <>
+      {readAt && <span class="note">As of {timeOfDay(readAt)}</span>}
       <div class="tabs">
         {tab("Queued", false)}
         {tab(`Delayed (${count(queue.messages_delayed)})`, true)}
       </div>
       <Button onClick={() => revision.set(revision.get() + 1)}>Refresh</Button>
-      {!delayed && <Button onClick={() => move(address)}>Move</Button>}
-      {!delayed && reasons.length > 0 && <Button onClick={() => replay(address)}>Replay dead letters</Button>}
+      {!delayed && <Button onClick={() => move(queue, address)}>Move</Button>}
+      {!delayed && hasDead && <Button onClick={() => replay(queue, address)}>Replay dead letters</Button>}
     </>
   );
   return (
     <Card title="Messages" actions={actions}>
-      <Problem error={error} />
-      {data?.items.length === 0 && <Empty>{delayed ? "No message is delayed." : "No message is waiting."}</Empty>}
+      <ReadProblem error={error} />
+      {data?.items.length === 0 && <Empty>{nothing}</Empty>}
       {data?.items.map((message) => (
-        <Message key={message.id} message={message} address={address} />
+        <Message key={message.id} message={message} queue={queue} address={address} listing={listing} />
       ))}
+      {data?.is_cut && <Empty>More follow. The console reaches no further; mqctl peek_messages does.</Empty>}
       {(next || offsets.length > 0) && (
         <footer class="actions">
           <Badge>Page {offsets.length + 1}</Badge>

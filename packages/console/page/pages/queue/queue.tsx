@@ -2,15 +2,16 @@ import type { JSX } from "preact";
 import type * as Api from "../../../src/contract.js";
 import { change } from "../../api/client.js";
 import { useLive } from "../../api/use-live.js";
-import { bytes, count, duration } from "../../format.js";
+import { bytes, count, duration, plural } from "../../format.js";
 import { path } from "../../location.js";
 import { Activity, WITH_HISTORY } from "../../ui/activity.js";
 import { confirmRemoval } from "../../ui/dialog.js";
 import { Badge, Button, Card, Figures, PageHeader } from "../../ui/layout.js";
-import { announce, Problem } from "../../ui/notices.js";
+import { announce, Problem, ReadProblem } from "../../ui/notices.js";
 import { Table } from "../../ui/table.js";
+import { Bindings } from "../bindings.js";
 import { publish } from "../publish.js";
-import { Bindings } from "./bindings.js";
+import { Causes, DeadLetterLinks } from "./dead-letters.js";
 import { FeatureBadges, Settings } from "./features.js";
 import { Messages } from "./messages.js";
 
@@ -21,6 +22,7 @@ export function QueuePage({ vhost, name }: { vhost: string; name: string }): JSX
     <>
       <a href="#/queues">Queue in {vhost}</a>
       {queue && <FeatureBadges queue={queue} />}
+      {queue && <DeadLetterLinks queue={queue} />}
     </>
   );
   return (
@@ -28,10 +30,17 @@ export function QueuePage({ vhost, name }: { vhost: string; name: string }): JSX
       <PageHeader title={name} note={note}>
         {queue && <Actions queue={queue} address={address} />}
       </PageHeader>
-      <Problem error={error?.status === 404 ? new Error("This queue does not exist.") : error} />
+      {error?.status === 404 ? (
+        <Problem error={new Error("This queue does not exist.")} />
+      ) : (
+        <ReadProblem error={error} />
+      )}
       {queue && (
         <>
           <Counts queue={queue} />
+          {queue.messages_ready > 0 && queue.dead_letter_sources?.length !== 0 && (
+            <Causes queue={queue} address={address} />
+          )}
           <Activity flow={queue.message_stats} backlog={queue} />
           <Messages queue={queue} address={address} />
           <Consumers consumers={queue.consumer_details} />
@@ -65,6 +74,24 @@ function Counts({ queue }: { queue: Api.Queue }): JSX.Element {
   );
 }
 
+/** What a purge or a deletion would destroy, as it stands. */
+function Losses({ address, isDeleted }: { address: string; isDeleted?: boolean }): JSX.Element {
+  const { data: queue, error } = useLive<Api.Queue>(address);
+  if (!queue) return <>{error?.message ?? "Counting…"}</>;
+  const losses = Object.entries({
+    ready: queue.messages_ready,
+    retrying: queue.messages_retrying,
+    delayed: queue.messages_delayed,
+    unacked: isDeleted ? queue.messages_unacknowledged : 0,
+  }).flatMap(([state, amount]) => (amount ? `${count(amount)} ${state}` : []));
+  return (
+    <>
+      {losses.length > 0 ? `These messages are dropped for good: ${losses.join(", ")}.` : "No message is waiting."}{" "}
+      {isDeleted ? `This cancels ${plural(queue.consumers, "consumer")}.` : "Those that consumers hold stay."}
+    </>
+  );
+}
+
 function Actions({ queue: { vhost, name, state }, address }: { queue: Api.Queue; address: string }): JSX.Element {
   const paused = state === "paused";
   const togglePause = (): void => {
@@ -77,7 +104,8 @@ function Actions({ queue: { vhost, name, state }, address }: { queue: Api.Queue;
     confirmRemoval({
       verb: "Purge",
       what: name,
-      consequence: "Every message that no consumer holds is dropped for good.",
+      vhost,
+      consequence: <Losses address={address} />,
       path: `${address}/contents`,
       done: "Queue purged.",
     });
@@ -85,10 +113,11 @@ function Actions({ queue: { vhost, name, state }, address }: { queue: Api.Queue;
     confirmRemoval({
       verb: "Delete",
       what: name,
-      consequence: "The queue and its messages are gone for good, and its consumers are cancelled.",
+      vhost,
+      consequence: <Losses address={address} isDeleted />,
       path: address,
       done: "Queue deleted.",
-      afterwards: () => location.assign("#/queues"),
+      leadsTo: () => "#/queues",
     });
   return (
     <>

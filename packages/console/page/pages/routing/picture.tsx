@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type * as Api from "../../../src/contract.js";
 import { exchangeName, pairs } from "../../format.js";
 import { queueLink, routingLink } from "../../location.js";
@@ -7,8 +8,21 @@ import { BOX, type Box, layOut, type Wire } from "./layout.js";
 const MARGIN = 12;
 const LABEL_STEP = 14;
 
-const shorten = (text: string, length: number): string =>
-  text.length > length ? `${text.slice(0, length - 1)}…` : text;
+/** East Asian characters and emoji take two columns. */
+const WIDE = /[\u1100-\u115f\u2e80-\ud7a3\uf900-\ufaff\uff00-\uff60\u{1f300}-\u{3ffff}]/gu;
+const columnsOf = (text: string): number => [...text].length + (text.match(WIDE)?.length ?? 0);
+
+/** Cuts out the middle, because names that look alike mostly differ at the end. */
+function shorten(text: string, columns: number): string {
+  const characters = [...text];
+  let shown = text;
+  for (let kept = Math.min(characters.length - 1, Math.floor(columns)); columnsOf(shown) > columns; kept--) {
+    const head = Math.floor(kept / 3);
+    shown = `${characters.slice(0, head).join("")}…${characters.slice(head - kept).join("")}`;
+  }
+  return shown;
+}
+
 const isFollowed = (wire: Wire): boolean => wire.links.some((link) => link.followed);
 
 function describe(link: Api.RouteLink): string {
@@ -29,8 +43,15 @@ export function Picture({ vhost, start, route, linkSuffix }: PictureProps): JSX.
   const types = new Map(route.exchanges.map(({ name, type }) => [name, type.replace(/^x-/, "")]));
   // Drawn last, the followed wires lie on top.
   const layered = wires.toSorted((a, b) => Number(isFollowed(a)) - Number(isFollowed(b)));
+  const frame = useRef<HTMLDivElement>(null);
+  const goal = boxes.find(({ kind, reached }) => reached && kind === "queue");
+  useLayoutEffect(() => {
+    if (!goal || !frame.current) return;
+    const { clientWidth, clientHeight } = frame.current;
+    frame.current.scrollTo(goal.x + BOX.width + 2 * MARGIN - clientWidth, goal.y + 3 * BOX.height - clientHeight);
+  }, [goal?.x, goal?.y]);
   return (
-    <div class="scroll">
+    <div ref={frame} class="scroll picture-frame">
       <svg
         class="picture"
         {...size}
