@@ -1,3 +1,3 @@
 std = "lua51"
 max_line_length = 120
-read_globals = { "redis", "KEYS", "ARGV", "cjson", "cmsgpack", "struct", "bit" }
+read_globals = { "redis", "cjson", "cmsgpack", "struct", "bit" }

@@ -1,50 +1,76 @@
-// Joins each script in lua/scripts with the modules that it requires, since Redis has no `require`, and writes them
-// into one TypeScript module so that nothing reads files at run time.
-//
-// Redis runs a script from its first line on every call, and setting up all modules took half of a short call's time.
-// So `local Name = require("name")` is dropped and each `Name.` becomes a lookup that loads the module on first use.
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+// Joins the modules under lua/ into one library, since Redis has no `require`, and writes it into a TypeScript module so
+// that nothing reads files at run time. Each file in lua/functions becomes a function that Warren can call.
+import { globSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 
-const REQUIRE = /^local (\w+) = require\("(\w+)"\)\n/gm;
-const read = (path) => readFileSync(new URL(`lua/${path}`, import.meta.url), "utf8");
+const root = join(import.meta.dirname, "lua");
 
-function bundle(file) {
-  const [shebang, ...lines] = read(`scripts/${file}`).split("\n");
-  const bodies = new Map();
+/** What each folder may require. Outside the store, only its front is to be seen. */
+const MAY_REQUIRE = {
+  base: /^base\//,
+  store: /^(base|store)\//,
+  queue: /^(base\/|store\/store$|queue\/|features\/)/,
+  features: /^(base\/|store\/store$|queue\/|features\/)/,
+  functions: /^(base\/|store\/store$|queue\/|features\/)/,
+};
 
-  function link(source) {
-    let code = source.replace(/^\s*--.*\n/gm, "");
-    for (const [line, binding, name] of code.matchAll(REQUIRE)) {
-      if (!bodies.has(name)) bodies.set(name, link(read(`lib/${name}.lua`)));
-      code = /^[A-Z]/.test(binding)
-        ? code.replace(line, "").replace(new RegExp(`\\b${binding}\\.`, "g"), `modules.${name}.`)
-        : code.replace(line, `local ${binding} = modules.${name}\n`);
-    }
-    return code;
-  }
+const LIBRARY_FUNCTION = /\b(bit|cjson|cmsgpack|math|string|struct|table)\.(\w+)/g;
+const GLOBAL_FUNCTION = /(?<![\w.])(assert|error|ipairs|pairs|pcall|select|tonumber|tostring|type|unpack)(?=\()/g;
 
-  const main = link(lines.join("\n"));
-  if (bodies.size === 0) return `${shebang}\n${main}`;
-  const cases = Array.from(bodies, ([name, body]) => `if name == "${name}" then\n${body}end`);
-  return `${shebang}
-local function define(modules, name)
-${cases.join("\n")}
-end
-local modules = setmetatable({}, { __index = function(modules, name)
-  modules[name] = define(modules, name)
-  return modules[name]
-end })
-${main}`;
+/** Redis finds each global through a metatable, so a module takes local copies of those that it uses. */
+function localise(code) {
+  const locals = new Map(Array.from(code.matchAll(GLOBAL_FUNCTION), ([name]) => [name, name]));
+  const rewritten = code.replace(LIBRARY_FUNCTION, (path, library, name) => {
+    locals.set(`${library}_${name}`, path);
+    return `${library}_${name}`;
+  });
+  return locals.size === 0 ? code : `local ${[...locals.keys()]} = ${[...locals.values()]}\n${rewritten}`;
 }
 
-const definitions = readdirSync(new URL("lua/scripts", import.meta.url)).map((file) => {
-  const name = file.replace(/\.lua$/, "");
-  const constant = `${name.replace(/-(\w)/g, (_, letter) => letter.toUpperCase())}Script`;
-  return `export const ${constant} = defineScript("${name}", ${JSON.stringify(bundle(file))});\n`;
-});
+const sources = new Map(
+  globSync("*/*.lua", { cwd: root })
+    .sort()
+    .map((path) => [path.replace("\\", "/").replace(/\.lua$/, ""), readFileSync(join(root, path), "utf8")]),
+);
 
-mkdirSync(new URL("src/generated", import.meta.url), { recursive: true });
+function checkImports(name, importers) {
+  if (importers.includes(name)) throw new Error(`Lua modules require each other: ${[...importers, name].join(" > ")}`);
+  for (const [, required] of sources.get(name).matchAll(/require\("(.+?)"\)/g)) {
+    if (!sources.has(required) || !MAY_REQUIRE[name.split("/")[0]].test(required)) {
+      throw new Error(`lua/${name}.lua may not require ${required}`);
+    }
+    if (!checked.has(required)) checkImports(required, [...importers, name]);
+  }
+  checked.add(name);
+}
+
+const checked = new Set();
+const modules = [];
+const scripts = {};
+for (const [name, source] of sources) {
+  checkImports(name, []);
+  const code = source.replace(/^(#!|\s*--).*\n/gm, "").replace(/^\s+/gm, "");
+  modules.push(`modules["${name}"] = function()\n${localise(code)}end`);
+  const [, file] = /^functions\/(.*)/.exec(name) ?? [];
+  if (!file) continue;
+  const flags = /^#!lua flags=(.*)/.exec(source)?.[1].split(",") ?? [];
+  scripts[file.replace(/-(\w)/g, (_, letter) => letter.toUpperCase())] = {
+    flags,
+    body: `return require("${name}")(KEYS, ARGV)`,
+  };
+}
+
+// A module is built by the first call that needs it, because Lua's libraries are out of reach while Redis loads this.
+const shared = `local modules, built = {}, {}
+local function require(name)
+built[name] = built[name] or modules[name]()
+return built[name]
+end
+${modules.join("\n")}`;
+
+mkdirSync(join(import.meta.dirname, "src/generated"), { recursive: true });
 writeFileSync(
-  new URL("src/generated/scripts.ts", import.meta.url),
-  ['import { defineScript } from "@warrenmq/redis";\n', ...definitions].join(""),
+  join(import.meta.dirname, "src/generated/scripts.ts"),
+  `import { defineScripts } from "@warrenmq/redis";
+export const scripts = defineScripts(${JSON.stringify(shared)}, ${JSON.stringify(scripts)});\n`,
 );

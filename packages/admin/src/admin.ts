@@ -8,6 +8,7 @@ import { type ImportOptions, type ImportReport, importDefinitions } from "./defi
 import { examine, type Installation } from "./doctor.js";
 import { Permissions } from "./permissions.js";
 import { PolicySettings } from "./policies.js";
+import { checkQueues } from "./queue-checks.js";
 import { ADMIN, sortedBy, USERS } from "./records.js";
 import type { Finding } from "./rows.js";
 import { Topology } from "./topology.js";
@@ -65,7 +66,7 @@ export class Admin {
   }
 
   async doctor(): Promise<Finding[]> {
-    return examine(await this.status());
+    return [...examine(await this.status()), ...(await checkQueues(this.broker))];
   }
 
   /** The servers, and the workers that consume or own a queue. */

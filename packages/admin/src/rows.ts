@@ -99,6 +99,10 @@ export interface QueueRow extends QueueDefinitionRow {
   readonly messages_retrying: number;
   /** Ready, and known to be waiting for an earlier message of their ordering key. */
   readonly messages_key_blocked: number;
+  /** Dead letters that wait for a queue to take them. */
+  readonly messages_dlx: number;
+  /** How many of its dead letters no queue has taken. */
+  readonly dead_letters_dropped: number;
   readonly message_bytes_ready: number;
   /** Totals since the queue was declared. */
   readonly message_stats: Readonly<

@@ -73,6 +73,8 @@ export function queueRow(row: QueueDefinitionRow, statistics: QueueStatistics): 
     messages_unacknowledged: statistics.unacked,
     messages_delayed: statistics.delayed,
     messages_retrying: statistics.retrying,
+    dead_letters_dropped: statistics.deadLettersDropped,
+    messages_dlx: statistics.deadLettersWaiting,
     messages_key_blocked: statistics.keyBlocked,
     message_bytes_ready: statistics.readyBytes,
     consumers: statistics.consumers,

@@ -1,4 +1,5 @@
 import { forEachInTurns, mapInBatches, mapInTurns, WarrenError } from "@warrenmq/base";
+import type { LostMessages } from "@warrenmq/core";
 import {
   alternateOf,
   type Binding,
@@ -167,14 +168,14 @@ export class Topology {
     throw new WarrenError("not_found", `no such binding from exchange '${row.source}' to ${destination}`);
   }
 
-  /** Returns how many ready messages went with it. */
+  /** Says what went with it. Any message at all stands in the way of `ifEmpty`. */
   async deleteQueue(
     vhost: string,
     name: string,
     only: { ifUnused?: boolean; ifEmpty?: boolean } = {},
-  ): Promise<number> {
+  ): Promise<LostMessages> {
     const { queues, definitions } = await this.broker.vhosts.open(vhost);
-    const messages = await queues.delete(name, only);
+    const messages = await queues.delete(name, { ...only, countsUnacked: true });
     if (messages === undefined) throw definitions.missing("queue", name);
     return messages;
   }

@@ -173,7 +173,7 @@ describe.each(deployments)("on $name", ({ start }) => {
     expect(remote.definitions.bindings()).toHaveLength(3003);
 
     expect(await vhost.exchanges.delete("events")).toBe(true);
-    expect(await vhost.queues.delete("gone")).toBe(0);
+    expect(await vhost.queues.delete("gone")).toMatchObject({ ready: 0 });
     await remote.refresh();
     const { exchanges, queues } = remote.definitions;
     expect(remote.definitions.bindings().map(({ routingKey }) => routingKey)).toEqual(["stays"]);

@@ -78,7 +78,7 @@ export class Firehose {
     const turn = Promise.allSettled([this.sent, routed]).then(() => routed);
     // The exchange is internal, so the copy goes straight to each queue.
     const stored = turn
-      .then(([trace, queues]) => Promise.all(queues.map((queue) => this.publisher.send(trace, queue))))
+      .then(([trace, queues]) => Promise.all(queues.map((queue) => this.publisher.send(trace, { queue }))))
       .catch((error) => this.onDropped(error));
     this.sent = Promise.allSettled([turn]);
     this.flushed = Promise.all([this.flushed, stored]).then(() => {

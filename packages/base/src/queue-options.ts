@@ -52,13 +52,8 @@ const OPTIONS = {
   "rate-limit": { accepts: integer(1), policy: "lower" },
   "rate-interval": { accepts: integer(1, MAX_TIMER_MS), policy: "argument", needs: "rate-limit" },
   "max-concurrency": { accepts: integer(1), policy: "lower" },
+  "dead-letter-strategy": { accepts: oneOf("at-most-once", "at-least-once"), policy: "argument", onlyFor: "quorum" },
 
-  "dead-letter-strategy": {
-    accepts: oneOf("at-most-once", "at-least-once"),
-    policy: "argument",
-    onlyFor: "quorum",
-    inert: "dead-lettering is always at-least-once",
-  },
   "queue-mode": { accepts: oneOf("default", "lazy"), policy: "argument", onlyFor: "classic", inert: KEPT_IN_MEMORY },
   "queue-version": { accepts: integer(1, 2), policy: "argument", inert: KEPT_IN_MEMORY },
   "max-in-memory-length": { accepts: integer(0), policy: "lower", onlyFor: "quorum", inert: KEPT_IN_MEMORY },

@@ -40,6 +40,8 @@ export interface QueueStatistics {
   readonly retrying: number;
   /** Known to be waiting for an earlier message of their ordering key. */
   readonly keyBlocked: number;
+  /** Dead letters that wait for a queue to take them, under `x-dead-letter-strategy: at-least-once`. */
+  readonly deadLettersWaiting: number;
   readonly consumers: number;
   readonly paused: boolean;
   /** Of the oldest message that is ready, unacked or retrying. */
@@ -50,5 +52,7 @@ export interface QueueStatistics {
   readonly redelivered: number;
   readonly acked: number;
   readonly deadLettered: number;
+  /** Dead letters that no queue took. */
+  readonly deadLettersDropped: number;
   readonly deduplicated: number;
 }

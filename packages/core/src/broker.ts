@@ -12,6 +12,7 @@ import { Session } from "./session/session.js";
 import { Evictor } from "./upkeep/eviction.js";
 import { Forwarder } from "./upkeep/forwarder.js";
 import { Keeper } from "./upkeep/keeper.js";
+import { QueueChecker } from "./upkeep/queue-checker.js";
 import type { Vhost } from "./vhost/vhost.js";
 import { Vhosts } from "./vhost/vhosts.js";
 
@@ -59,10 +60,11 @@ export class Broker {
       session,
       replies,
       logger,
-      emptyOutbox: (partition) => forwarder.empty(partition),
+      emptyOutbox: (partition, outbox) => forwarder.empty(partition, outbox),
     });
-    const forwarder = new Forwarder(partitions, vhosts);
-    const tools = { redis, vhosts, forwarder, evictor: new Evictor(session.registry), logger };
+    const forwarder = new Forwarder(partitions, vhosts, logger);
+    const checker = new QueueChecker(redis, vhosts);
+    const tools = { redis, vhosts, forwarder, checker, evictor: new Evictor(session.registry), logger };
     this.keeper = new Keeper(session, role === "server", partitions, tools);
     this.logger = logger;
     this.session = session;

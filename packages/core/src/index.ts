@@ -15,6 +15,7 @@ export type {
 } from "./model/definitions.js";
 export type { PublishOutcome } from "./publishing/publication.js";
 export { MAX_PUBLISH_TIMEOUT_MS, Publisher } from "./publishing/publisher.js";
+export type { LostMessages } from "./queues/admin-operations.js";
 export type {
   ConsumerOperations,
   ReadAheadTerms,
@@ -26,6 +27,7 @@ export type {
 export { type DeliveryBatch, QueuedMessage } from "./queues/delivery-batch.js";
 export { Inbox, type Receiver } from "./queues/inbox.js";
 export type { QueueStatistics } from "./queues/inspect-operations.js";
+export { OperationError } from "./queues/operations.js";
 export { encodeAcks } from "./queues/pack-members.js";
 export { listPending } from "./queues/pending.js";
 export { TopicMatcher } from "./routing/topic.js";
@@ -46,10 +48,11 @@ export type { SessionDescription } from "./session/registry.js";
 export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";
 export type { StallWatch } from "./session/stall-watch.js";
 export { fallbackQueueOf } from "./upkeep/addressing.js";
-export type { ConsumerState, PeekedMessage } from "./vhost/contents.js";
+export type { ConsumerState, PeekedMessage, QueueHealth } from "./vhost/contents.js";
 export { checkNotDefault, cleanName } from "./vhost/guards.js";
-export type { DeclaredQueue, QueueLocation } from "./vhost/queues.js";
+export { countUnheld, type DeclaredQueue, type QueueLocation } from "./vhost/queues.js";
 export { BODY_SIZE_BOUNDS, EVENT, type Traffic, type TrafficEvent } from "./vhost/traffic.js";
+export type { TransferResult } from "./vhost/transfer.js";
 export { Vhost } from "./vhost/vhost.js";
 export { VHOSTS, type VhostRecord, withDefaultType } from "./vhost/vhost-rules.js";
 export { BUILT_IN_EXCHANGES } from "./vhost/vhosts.js";

@@ -1,4 +1,4 @@
-// Spells Warren's keys and channels. What lies inside a partition is spelled by lua/lib/keys.lua, from its gate.
+// Spells Warren's keys and channels. What lies inside a partition is spelled by lua/base/keys.lua, from its gate.
 import { createHash } from "node:crypto";
 import { SLOT_COUNT, slotOf } from "@warrenmq/redis";
 
@@ -23,7 +23,7 @@ export function vhostCatalogKeys(vhost: string): CatalogKeys {
   return { entries: `${prefix}catalog`, log: `${prefix}log` };
 }
 
-export const rosterKeys = [`${SYSTEM}leases`, `${SYSTEM}suspects`, `${SYSTEM}sessions`, `${SYSTEM}duty`] as const;
+export const registryKeys = [`${SYSTEM}leases`, `${SYSTEM}suspects`, `${SYSTEM}sessions`, `${SYSTEM}duty`] as const;
 export const presenceChannel = (session: string): string => `${SYSTEM}alive:${session}`;
 export const questionChannel = `${SYSTEM}questions`;
 export const answerChannel = (processId: string): string => `${SYSTEM}answers:${processId}`;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Backlog } from "../dist/publishing/backlog.js";
-import { Offer } from "../dist/publishing/offer.js";
+import { PublishBatch } from "../dist/publishing/publish-batch.js";
 
 const [busy, quiet] = [{ id: "busy" }, { id: "quiet" }];
 
@@ -14,12 +14,14 @@ test.each([
   backlog.add({ size }, quiet);
   const taken = [];
   while (!taken.includes(quiet) && taken.length < 50_000) {
-    const offer = new Offer();
-    backlog.take(offer);
-    offer.forEach(undefined, (publication, _, queue) => {
-      taken.push(queue);
-      backlog.add(publication, busy);
-    });
+    const batch = new PublishBatch();
+    backlog.take(batch);
+    for (const { queue, messages } of batch.targets) {
+      for (const publication of messages) {
+        taken.push(queue);
+        backlog.add(publication, busy);
+      }
+    }
   }
   expect(taken.indexOf(quiet)).toBeGreaterThanOrEqual(waiting);
   expect(taken.indexOf(quiet)).toBeLessThan(waiting + 4000);

@@ -1,7 +1,7 @@
 import { eventually, startRedis } from "@warrenmq/testkit";
 import { expect, test } from "vitest";
 import { connect, hear, temporary } from "../../redis/test/fixtures.js";
-import { presenceChannel, rosterKeys } from "../dist/keys.js";
+import { presenceChannel, registryKeys } from "../dist/keys.js";
 import { SessionRegistry } from "../dist/session/registry.js";
 
 test("in a fleet that takes two commands to ask about, only the absent and the lapsed sessions end", async () => {
@@ -13,7 +13,7 @@ test("in a fleet that takes two commands to ask about, only the absent and the l
   const present = ids.filter((id) => !absent.includes(id));
   await Promise.all(present.map((id) => hear(client, presenceChannel(id)).handle.ready));
   await Promise.all(ids.map((id) => registry.join(id, { role: "worker" })));
-  await redis.nodes[0].command("ZINCRBY", rosterKeys[0], -61_000, lapsed);
+  await redis.nodes[0].command("ZINCRBY", registryKeys[0], -61_000, lapsed);
 
   const patrol = () => registry.patrol(ids[0], true, () => false);
   await eventually(async () => (await patrol()).departures > 0);

@@ -1,8 +1,9 @@
 import type { Logger } from "@warrenmq/base";
 
-/** Something about one primary that holds publishers up. It clears by itself once the cause is gone. */
+/** Something about one primary that holds publishers up, or a queue that was found damaged. It clears by itself once the cause is gone. */
 export interface Alarm {
-  readonly type: "memory" | "disk" | "replicas" | "unreachable" | "durability";
+  readonly type: "memory" | "disk" | "replicas" | "unreachable" | "durability" | "queue";
+  /** Of the primary. For a queue, its name and vhost. */
   readonly address: string;
   /** Names the cause and the remedy. */
   readonly message: string;
@@ -33,7 +34,7 @@ export class Alarms {
   clear(address: string, type?: Alarm["type"]): void {
     if (!this.has(address, type)) return;
     for (const alarm of this.raised.filter((each) => matches(each, address, type))) {
-      this.logger.info({ alarm: alarm.type, address }, `The ${alarm.type} alarm for Redis at ${address} has cleared`);
+      this.logger.info({ alarm: alarm.type, address }, `The ${alarm.type} alarm for ${address} has cleared`);
     }
     this.raised = this.raised.filter((alarm) => !matches(alarm, address, type));
     this.announce();

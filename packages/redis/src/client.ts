@@ -34,7 +34,7 @@ export interface RedisClientOptions {
 export class RedisClient {
   readonly kind: DeploymentKind;
   durability: Durability = { strict: true, minReplicas: undefined };
-  private readonly raised: Alarms;
+  readonly raised: Alarms;
   private readonly backoff = new Backoff();
   private readonly slotMap: SlotMap;
   private readonly retrier: Retrier;

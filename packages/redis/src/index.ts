@@ -6,6 +6,6 @@ export { type IoredisClient, openIoredis } from "./ioredis-client.js";
 export { passwordFile, readPasswordFile } from "./password-file.js";
 export { STALE_REPLICA } from "./replication.js";
 export { parseInfo } from "./replies.js";
-export { defineScript, type Script } from "./script.js";
+export { defineScripts, type Script } from "./script.js";
 export { SLOT_COUNT, slotOf } from "./slots.js";
 export { addressOf, describeUrl, parseRedisUrl, type Target } from "./url.js";

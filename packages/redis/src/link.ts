@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { NodeConnection } from "./node-connection.js";
 import { promotionOf } from "./replicas.js";
-import { type Fields, parseInfo, replyCode } from "./replies.js";
+import { type Fields, parseInfo } from "./replies.js";
 import { type Argument, Request } from "./request.js";
 import type { Script } from "./script.js";
+import { ScriptLoader } from "./script-loader.js";
 import { whyUnsupported } from "./unsupported.js";
 
 /** One connection to a primary. Bulk strings come back as Buffers, and maps as flat lists. */
@@ -37,13 +38,14 @@ export class PrimaryLink implements Link {
   /** Calls are numbered from 1 as they are sent. Redis answers them in that order. */
   lastSent = 0;
   lastAnswered = 0;
-  private readonly loading = new Map<Script, Promise<unknown>>();
+  private readonly loader: ScriptLoader;
 
   constructor(
     readonly connection: NodeConnection,
     info: Fields,
   ) {
     this.address = connection.address;
+    this.loader = new ScriptLoader(connection);
     this.runId = info.run_id ?? "";
     this.promotion = promotionOf(info);
   }
@@ -55,17 +57,15 @@ export class PrimaryLink implements Link {
   }
 
   async evaluate(script: Script, keys: readonly string[], args: readonly Argument[]): Promise<unknown> {
-    const call = ([script.sha, keys.length] as Argument[]).concat(keys, args);
     for (;;) {
       const number = ++this.lastSent;
       try {
-        const reply = await this.connection.send(new Request("EVALSHA", call));
+        const reply = await this.connection.send(this.loader.request(script, keys, args));
         this.lastAnswered = number;
         return reply;
       } catch (error) {
-        if (replyCode(error) !== "NOSCRIPT") throw error;
+        await this.loader.recover(script, error);
       }
-      await this.load(script);
     }
   }
 
@@ -82,14 +82,5 @@ export class PrimaryLink implements Link {
     if (info.role !== "master" || (promotion !== "" && promotion !== this.promotion)) {
       throw this.connection.drop("was replaced as the primary");
     }
-  }
-
-  private load(script: Script): Promise<unknown> {
-    let loading = this.loading.get(script);
-    if (!loading) {
-      loading = this.connection.call("SCRIPT", ["LOAD", script.source]).finally(() => this.loading.delete(script));
-      this.loading.set(script, loading);
-    }
-    return loading;
   }
 }

@@ -4,7 +4,7 @@ import { Worker } from "node:worker_threads";
 import { type Deployment, eventually, freePort, type RedisNode, startProxy, startRedis } from "@warrenmq/testkit";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { RedisClient } from "../dist/client.js";
-import { defineScript } from "../dist/script.js";
+import { defineScripts } from "../dist/script.js";
 import { whyUnsupported } from "../dist/unsupported.js";
 import { alarmTypes, connect, hear, temporary, write } from "./fixtures.js";
 
@@ -101,10 +101,10 @@ describe("connecting", () => {
 describe("calls", () => {
   test("reload a flushed script and keep bytes intact", async () => {
     const client = await connect(redis.url);
-    const echo = defineScript("echo", "return ARGV");
+    const { echo } = defineScripts("", { echo: { flags: [], body: "return ARGV" } });
     const call = () => client.run("key", {}, (link) => link.evaluate(echo, [], [Buffer.of(0, 255), "é", 7]));
     await call();
-    await node.command("SCRIPT", "FLUSH");
+    await node.command("FUNCTION", "FLUSH");
     expect(await call()).toEqual([Buffer.of(0, 255), Buffer.from("é"), Buffer.from("7")]);
   });
 

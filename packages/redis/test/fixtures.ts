@@ -1,8 +1,10 @@
 import { onTestFinished } from "vitest";
 import { RedisClient } from "../dist/client.js";
-import { defineScript } from "../dist/script.js";
+import { defineScripts } from "../dist/script.js";
 
-const add = defineScript("add", "#!lua\nredis.call('HSET', KEYS[1], ARGV[1], ARGV[2] or '') return ARGV[1]");
+const { add } = defineScripts("", {
+  add: { flags: [], body: "redis.call('HSET', KEYS[1], ARGV[1], ARGV[2] or '') return ARGV[1]" },
+});
 
 export async function connect(url) {
   const client = await RedisClient.connect(url);

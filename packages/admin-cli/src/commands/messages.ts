@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
 import { propertiesFromJson, propertiesToJson } from "@warrenmq/admin";
-import { MAX_BODY_BYTES, type PeekedMessage, type Vhost } from "@warrenmq/core";
+import { MAX_BODY_BYTES, type PeekedMessage, type TransferResult, type Vhost } from "@warrenmq/core";
 import { decodeProperties, editProperties, encodeProperties, tableFromPlain } from "@warrenmq/wire";
 import { type Command, type Context, command, option } from "../command.js";
 import { EXIT, Failure } from "../failure.js";
@@ -29,7 +29,11 @@ interface PeekOptions {
   readonly truncate: number;
 }
 
-type Transfer = (options: { limit?: number; signal: AbortSignal; onProgress(count: number): void }) => Promise<number>;
+type Transfer = (options: {
+  limit?: number;
+  signal: AbortSignal;
+  onProgress(count: number): void;
+}) => Promise<TransferResult>;
 
 async function vhostOf({ broker, vhost }: Context): Promise<Vhost> {
   return (await broker()).vhosts.open(vhost);
@@ -66,8 +70,13 @@ async function peek(context: Context<PeekOptions>, queue: string, delayed: boole
 
 async function transfer({ print, signal, options }: Context<{ limit?: number }>, done: string, run: Transfer) {
   const onProgress = (count: number): void => print.progress(`${done} ${count} messages so far`);
-  const messages = await run({ limit: options.limit, signal, onProgress });
-  print.result({ messages }, `${done} ${messages} messages`);
+  const { moved, full, skipped } = await run({ limit: options.limit, signal, onProgress });
+  const left = skipped > 0 ? `, and left ${skipped} that never died or whose queue is gone` : "";
+  print.result({ messages: moved, skipped, full }, `${done} ${moved} messages${left}`);
+  if (full.length > 0) {
+    const names = full.map((name) => `'${name}'`).join(", ");
+    throw new Failure(EXIT.temporary, `Stopped at the length limit of ${names}. The rest are where they were.`);
+  }
   if (signal.aborted) throw new Failure(EXIT.temporary, "Interrupted. Nothing is lost; run it again for the rest.");
 }
 
@@ -158,7 +167,7 @@ export const messageCommands: readonly Command[] = [
   command<{ limit?: number }>({
     usage: "replay_dead_letters <queue>",
     summary: "Send dead letters back to the queues that they last died in",
-    details: "A message whose queue is gone, or that never died, goes to the end of this queue.",
+    details: "A message whose queue is gone, or that never died, stays where it is.",
     options: [LIMIT],
     interruptible: true,
     async run(context, queue) {

@@ -17,7 +17,7 @@ const TOTALS: Readonly<Record<string, keyof QueueRow["message_stats"]>> = {
 
 /** These need a look at each queue. The other columns come from the definitions alone. */
 const LIVE_COLUMNS: readonly string[] = `state messages_ready messages_unacknowledged messages_delayed messages_retrying
-  messages_key_blocked message_bytes_ready consumers oldest_message_age`
+  messages_key_blocked messages_dlx dead_letters_dropped message_bytes_ready consumers oldest_message_age`
   .split(/\s+/)
   .concat(Object.keys(TOTALS));
 
@@ -179,15 +179,27 @@ export const topologyCommands: readonly Command[] = [
     usage: "delete_queue <name>",
     summary: "Delete a queue and its messages",
     options: [
-      option("-e, --if-empty", "only if it has no messages"),
+      option("-e, --if-empty", "only if it has no messages, in any state"),
       option("-u, --if-unused", "only if it has no consumers"),
     ],
     exitCodes: { not_found: EXIT.usage },
     async run({ print, admin, vhost, options: { ifEmpty, ifUnused } }, name) {
       const conditions = [ifEmpty && "if queue is empty ", ifUnused && "if queue is unused "].filter(Boolean);
       print.banner(`Deleting queue '${name}' on vhost '${vhost}' ${conditions.join("and ")}...`);
-      const messages = await (await admin()).topology.deleteQueue(vhost, name, { ifEmpty, ifUnused });
-      print.result({ messages }, `Queue was successfully deleted with ${messages} ready messages`);
+      const lost = await (await admin()).topology.deleteQueue(vhost, name, { ifEmpty, ifUnused });
+      const { ready, unacked, delayed, retrying, deadLetters } = lost;
+      const others = Object.entries({
+        unacknowledged: unacked,
+        delayed,
+        retrying,
+        "waiting to be dead-lettered": deadLetters,
+      })
+        .filter(([, count]) => count > 0)
+        .map(([state, count]) => `, ${count} ${state}`);
+      print.result(
+        { messages: ready + unacked + delayed + retrying + deadLetters, ...lost },
+        `Queue was successfully deleted with ${ready} ready messages${others.join("")}`,
+      );
     },
   }),
   command<{ ifUnused?: true }>({

@@ -53,7 +53,7 @@ async function moveQueues(
     if (signal.aborted) return;
     const label = `queue '${name}' in vhost '${to.name}'`;
     const store = async (message: SourceMessage): Promise<void> => {
-      const outcome = await publisher.send(message, name);
+      const outcome = await publisher.send(message, { queue: name });
       if (outcome !== "stored") throw new Error(`Warren's queue is ${outcome === "rejected" ? "full" : "missing"}`);
     };
     const onProgress = (moved: number, total: number): void => print.progress(`${label}: ${moved} of ${total}`);

@@ -1,5 +1,5 @@
 import { randomToken } from "@warrenmq/base";
-import { isReplyAddress, REPLY_TO } from "@warrenmq/core";
+import { countUnheld, isReplyAddress, REPLY_TO } from "@warrenmq/core";
 import { AmqpError, type Method, textOf } from "@warrenmq/wire";
 import { returnReadAhead } from "@warrenmq/worker-sdk/subscription";
 import type { Client } from "./context.js";
@@ -43,7 +43,7 @@ export class Declarations {
         const queue = this.queueName(method.queue);
         access.check("configure", "queue", queue);
         await returnReadAhead(vhost, queue);
-        return { name: "queue.delete-ok", messageCount: (await vhost.queues.delete(queue, method, id)) ?? 0 };
+        return { name: "queue.delete-ok", messageCount: countUnheld(await vhost.queues.delete(queue, method, id)) };
       }
       case "queue.purge": {
         const queue = this.queueName(method.queue);

@@ -50,9 +50,9 @@ async function publishTick(
   const tickMs = Number(job.id?.split(":").at(-1));
   const outcome = await broker
     .vhost(schedule.vhost)
+    .publisher({ waitsForRoom: true })
     // Redis remembers the token for ten minutes, so a server that takes over a tick does not store it again.
-    .publisher({ waitsForRoom: true, once: `${schedule.id}-${tickMs}` })
-    .send(messageOf(schedule, tickMs))
+    .send(messageOf(schedule, tickMs), { once: `${schedule.id}-${tickMs}` })
     .catch((error: Error) =>
       hasCode(error, "not_found") || hasCode(error, "access_refused") ? error.message : Promise.reject(error),
     );

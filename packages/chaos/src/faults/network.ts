@@ -12,7 +12,7 @@ export const NETWORK_FAULTS: readonly Fault[] = [
     async inject(scene) {
       const proxy = proxyOf((await pickShard(scene)).primary);
       for (let cuts = 0; cuts < 20; cuts++) {
-        await Promise.race([proxy.cutBeforeReply("EVALSHA"), sleep(500)]);
+        await Promise.race([proxy.cutBeforeReply("FCALL"), sleep(500)]);
         await sleep(scene.random.between(0, 40));
       }
       proxy.release();

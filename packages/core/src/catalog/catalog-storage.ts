@@ -1,7 +1,7 @@
-// A catalog's form in Redis: lua/scripts/catalog-read.lua and catalog-commit.lua, typed.
+// A catalog's form in Redis: lua/functions/catalog-read.lua and catalog-commit.lua, typed.
 
 import type { RedisClient } from "@warrenmq/redis";
-import { catalogCommitScript, catalogReadScript, catalogTouchScript } from "../generated/scripts.js";
+import { scripts } from "../generated/scripts.js";
 import type { CatalogKeys } from "../keys.js";
 import { type Change, type Draft, type Sections, sectionOf } from "./draft.js";
 
@@ -89,7 +89,7 @@ export class CatalogStorage {
       JSON.stringify(list),
     );
     const reply = await this.redis.run(entries, { durable: true }, (link) =>
-      link.evaluate(catalogCommitScript, [entries, log], [base.counter, base.token, token, ...lists, channel]),
+      link.evaluate(scripts.catalogCommit, [entries, log], [base.counter, base.token, token, ...lists, channel]),
     );
     return Array.isArray(reply) ? reply.map(decodeCommit) : undefined;
   }
@@ -98,7 +98,7 @@ export class CatalogStorage {
   async confirmPrimary(timeoutMs?: number): Promise<void> {
     const { entries } = this.keys;
     const options = { durable: true, unchecked: true, timeoutMs };
-    await this.redis.run(entries, options, (link) => link.evaluate(catalogTouchScript, [entries], []));
+    await this.redis.run(entries, options, (link) => link.evaluate(scripts.catalogTouch, [entries], []));
   }
 
   async destroy(): Promise<void> {
@@ -111,7 +111,7 @@ export class CatalogStorage {
     return this.redis.run(
       entries,
       { timeoutMs },
-      (link) => link.evaluate(catalogReadScript, [entries, log], args) as Promise<unknown[]>,
+      (link) => link.evaluate(scripts.catalogRead, [entries, log], args) as Promise<unknown[]>,
     );
   }
 }

@@ -107,6 +107,20 @@ export class Definitions {
     return destination;
   }
 
+  /** Calls `route` with definitions that have every change which returned before this was called. */
+  async routeAfresh<Route>(
+    route: () => Route[],
+    leadsNowhere: (route: Route) => boolean,
+    timeoutMs?: number,
+  ): Promise<Route[]> {
+    await this.catalog.catchUp(timeoutMs);
+    const routes = route();
+    if (!this.catalog.canBeMisled || !routes.some(leadsNowhere)) return routes;
+    // A message that goes nowhere causes no write, so nothing else would expose a replaced primary.
+    await this.catalog.catchUpSurely(timeoutMs);
+    return route();
+  }
+
   /** The draft's bindings with that end, by key. */
   *bindingsAt(draft: Draft, end: End): Generator<[string, BindingRecord]> {
     draft.readGroup(end);

@@ -1,4 +1,4 @@
-// The stored form of a message. Numbers are big-endian; lua/lib/envelope.lua reads the same layout.
+// The stored form of a message. Numbers are big-endian; lua/base/envelope.lua reads the same layout.
 //
 //   u8 version, u8 flags, u8 priority, u32 body size
 //   f64 TTL and f64 delay in milliseconds, each only if flagged

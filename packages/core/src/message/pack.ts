@@ -1,4 +1,4 @@
-// A pack is a burst of small, like messages stored as one stream entry; lua/lib/pack.lua reads the same layout.
+// A pack is a burst of small, like messages stored as one stream entry; lua/store/pack.lua reads the same layout.
 //
 //   u8 version, u8 flags, u8 count
 //   for each member, u16 envelope bytes and u16 body bytes of it and all before it
@@ -13,6 +13,10 @@ const MOST_MEMBERS = 31;
 const FEWEST_MEMBERS = 8;
 const MOST_BYTES = 0xffff;
 
+interface Packable {
+  readonly envelope: Buffer;
+}
+
 function headerBytes(count: number): number {
   return 3 + 4 * count;
 }
@@ -22,8 +26,8 @@ export function skipPackHeader(bytes: Buffer, offset: number): number {
   return (bytes[offset + 1] as number) & PACKED ? offset + headerBytes(bytes[offset + 2] as number) : offset;
 }
 
-function pack(envelopes: readonly Buffer[], start: number, end: number, size: number): Buffer {
-  const count = end - start;
+function pack(members: readonly Packable[], size: number): Buffer {
+  const count = members.length;
   const header = headerBytes(count);
   const bytes = Buffer.allocUnsafe(header + size);
   bytes[0] = FORMAT_VERSION;
@@ -32,7 +36,7 @@ function pack(envelopes: readonly Buffer[], start: number, end: number, size: nu
   let envelopeBytes = 0;
   let bodyBytes = 0;
   for (let member = 0; member < count; member++) {
-    const envelope = envelopes[start + member] as Buffer;
+    const { envelope } = members[member] as Packable;
     bytes.set(envelope, header + envelopeBytes);
     envelopeBytes += envelope.length;
     bodyBytes += bodySizeOf(envelope);
@@ -42,21 +46,25 @@ function pack(envelopes: readonly Buffer[], start: number, end: number, size: nu
   return bytes;
 }
 
-/** Calls `emit` for each entry to store, in order, with the index of the first envelope in it. */
-export function packRuns(envelopes: readonly Buffer[], emit: (entry: Buffer, index: number) => void): void {
-  for (let start = 0; start < envelopes.length; ) {
-    const left = envelopes.length - start;
+/** Calls `emit` for each entry to store, in order, with the first message in it. */
+export function packRuns<Item extends Packable>(
+  messages: readonly Item[],
+  emit: (entry: Buffer, first: Item) => void,
+): void {
+  for (let start = 0; start < messages.length; ) {
+    const first = messages[start] as Item;
+    const left = messages.length - start;
     // Packs of even size leave no stragglers at the end.
     const limit = start + Math.ceil(left / Math.ceil(left / MOST_MEMBERS));
     let end = start;
     let size = 0;
     for (; end < limit; end++) {
-      const envelope = envelopes[end] as Buffer;
-      if (!areAlike(envelopes[start] as Buffer, envelope) || size + envelope.length > MOST_BYTES) break;
+      const { envelope } = messages[end] as Item;
+      if (!areAlike(first.envelope, envelope) || size + envelope.length > MOST_BYTES) break;
       size += envelope.length;
     }
     const isWorthPacking = end - start >= FEWEST_MEMBERS;
-    emit(isWorthPacking ? pack(envelopes, start, end, size) : (envelopes[start] as Buffer), start);
+    emit(isWorthPacking ? pack(messages.slice(start, end), size) : first.envelope, first);
     start = isWorthPacking ? end : start + 1;
   }
 }

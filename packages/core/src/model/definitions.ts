@@ -53,6 +53,8 @@ export interface QueueSettings {
   readonly expiresMs?: number;
   readonly deadLetterExchange?: string;
   readonly deadLetterRoutingKey?: string;
+  /** Dead letters wait until a queue takes them. */
+  readonly deadLettersWait?: true;
   readonly maxLength?: number;
   readonly maxLengthBytes?: number;
   readonly overflow?: "drop-head" | "reject-publish" | "reject-publish-dlx";

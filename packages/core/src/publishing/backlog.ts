@@ -1,13 +1,10 @@
 import type { Destination } from "../model/definitions.js";
-import type { Offer } from "./offer.js";
 import type { Publication } from "./publication.js";
+import { LARGEST_BATCH, LARGEST_BATCH_BYTES, type PublishBatch, type Target } from "./publish-batch.js";
 
-/** Small enough that Redis stores one batch while this process prepares the next. */
-const LARGEST_BATCH = 500;
-const LARGEST_BATCH_BYTES = 2 * 1024 * 1024;
 const MOST_GROUPED = 8 * LARGEST_BATCH;
 
-/** The messages that wait for a lane, each with the queue that it is for. Every queue's messages stay in order. */
+/** The messages that wait for a writer, each with the queue that it is for. Every queue's messages stay in order. */
 export class Backlog {
   /** Two lists of one length, from `head` on. */
   private publications: Publication[] = [];
@@ -25,13 +22,12 @@ export class Backlog {
     this.queues.push(queue);
   }
 
-  /** Moves the next batch into `offer`. */
-  take(offer: Offer<Publication>): void {
+  /** Moves the next batch into `batch`. */
+  take(batch: PublishBatch<Publication>): void {
     const { publications, queues, head } = this;
     if (head >= this.groupedUntil && publications.length - head > LARGEST_BATCH) this.group();
-    const end = Math.min(publications.length, head + LARGEST_BATCH);
-    for (; this.head < end && offer.bytes < LARGEST_BATCH_BYTES; this.head++) {
-      offer.add(publications[this.head] as Publication, queues[this.head] as Destination);
+    for (; this.head < publications.length && !batch.isFull; this.head++) {
+      batch.add(publications[this.head] as Publication, queues[this.head] as Destination);
     }
     if (this.head * 2 < publications.length) return;
     const groupedLeft = this.groupedUntil - this.head;
@@ -39,11 +35,11 @@ export class Backlog {
     this.groupedUntil = groupedLeft;
   }
 
-  /** For a batch that was taken and not stored. */
-  putBack(offer: Offer<Publication>): void {
+  /** For messages that were taken and not stored. */
+  putBack(targets: Iterable<Target<Publication>>): void {
     const { publications, queues, head } = this;
     this.reset([], []);
-    offer.forEach(undefined, (publication, _, queue) => this.add(publication, queue));
+    for (const { queue, messages } of targets) for (const publication of messages) this.add(publication, queue);
     this.reset(this.publications.concat(publications.slice(head)), this.queues.concat(queues.slice(head)));
   }
 

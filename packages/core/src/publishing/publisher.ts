@@ -1,8 +1,7 @@
 import { WarrenError } from "@warrenmq/base";
 import type { Message } from "../message/envelope.js";
 import { EVENT, Traffic, type VhostTraffic } from "../vhost/traffic.js";
-import { type Origin, Publication, type PublishOutcome } from "./publication.js";
-import type { Sorter } from "./sorter.js";
+import { type Origin, Publication, type PublishOptions, type PublishOutcome } from "./publication.js";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 /** Redis remembers a batch for ten minutes, so that none can be stored twice while it is retried. */
@@ -15,15 +14,12 @@ export interface PublisherOptions {
   readonly timeoutMs?: number;
   /** Whether time spent behind a full Redis is left out of that. Default false. */
   readonly waitsForRoom?: boolean;
-  /** For a publisher of a single message: it is stored once, whichever processes send it within ten minutes. */
-  readonly once?: string;
 }
 
 /** A source of messages, which enter each queue in the order that they were published. */
 export class Publisher implements Origin {
   readonly timeoutMs: number;
   readonly waitsForRoom: boolean;
-  readonly once: string | undefined;
   readonly traffic: Traffic;
   /** Whether whoever publishes is told of each outcome. It matters only to the counts. */
   sendsConfirms = true;
@@ -32,38 +28,36 @@ export class Publisher implements Origin {
   private idleWaiters: (() => void)[] = [];
 
   constructor(
-    private readonly sorter: Sorter,
+    private readonly dispatch: (publication: Publication) => void,
     private readonly vhostTraffic: VhostTraffic,
     options: PublisherOptions,
   ) {
     this.traffic = new Traffic(vhostTraffic);
     this.timeoutMs = Math.min(options.timeoutMs ?? DEFAULT_TIMEOUT_MS, MAX_PUBLISH_TIMEOUT_MS);
-    this.once = options.once;
     this.waitsForRoom = options.waitsForRoom ?? false;
   }
 
   /**
    * Throws if the message itself is unacceptable. Otherwise `done` is called once, later, and must not throw.
-   * With `queue`, the message goes straight there, and keeps its exchange and routing key.
    * A body in borrowed memory is given back once it is stored. A large body read from Redis is such, so copy it first.
    */
-  publish(message: Message, done: (outcome: PublishOutcome) => void, queue?: string): void {
+  publish(message: Message, done: (outcome: PublishOutcome) => void, options?: PublishOptions): void {
     if (this.pendingBytes > MAX_PENDING_BYTES) {
       const limit = `${MAX_PENDING_BYTES / 2 ** 20} MiB of messages`;
       throw new WarrenError("blocked", `${limit} are waiting to be stored; wait for some before publishing more`);
     }
-    const publication = new Publication(message, this, done, queue);
+    const publication = new Publication(message, this, done, options);
     this.pendingBytes += publication.size + BOOKKEEPING_BYTES;
     this.traffic.count(EVENT.publish);
     if (this.sendsConfirms) this.traffic.count(EVENT.publish_confirmable);
     this.vhostTraffic.countBody(message.body.length);
-    this.sorter.add(publication);
+    this.dispatch(publication);
   }
 
   /** As `publish`, with errors as rejections. */
-  send(message: Message, queue?: string): Promise<Exclude<PublishOutcome, WarrenError>> {
+  send(message: Message, options?: PublishOptions): Promise<Exclude<PublishOutcome, WarrenError>> {
     return new Promise((resolve, reject) => {
-      this.publish(message, (outcome) => (typeof outcome === "string" ? resolve(outcome) : reject(outcome)), queue);
+      this.publish(message, (outcome) => (typeof outcome === "string" ? resolve(outcome) : reject(outcome)), options);
     });
   }
 

@@ -1,4 +1,4 @@
-// The requests and results of lua/scripts/consume.lua. Lua cannot write an empty list, so those are left out.
+// The requests and results of lua/functions/consume.lua. Lua cannot write an empty list, so those are left out.
 import type { RetryPolicy, Verdict } from "@warrenmq/base";
 
 export type { Verdict };

@@ -6,7 +6,7 @@ const REDELIVERED = 1;
 const ABANDONED = 2;
 const ATTEMPT = 4;
 
-/** A message in a queue. The marks are described in lua/lib/browse.lua. */
+/** A message in a queue. The marks are described in lua/base/marks.lua. */
 export class QueuedMessage extends StoredMessage {
   /** For the subscription that holds it to keep its books by. */
   heldIn: { unsettled: number } | undefined = undefined;
@@ -57,6 +57,8 @@ interface BatchHead {
   readonly cost: number;
   /** A large body's key is this and the message's ref. */
   readonly bodyPrefix?: string;
+  /** The queue has been repaired, so the subscription must compare what it holds. */
+  readonly stale?: true;
   readonly ended?: "deleted" | "timeout";
   readonly timeoutMs?: number;
 }

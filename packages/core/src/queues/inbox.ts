@@ -1,14 +1,14 @@
-import { type Logger, warnUnlessClosed } from "@warrenmq/base";
+import { hasCode, type Logger, warnUnlessClosed } from "@warrenmq/base";
 import type { Listening, RedisClient, Script } from "@warrenmq/redis";
 import { Batcher } from "../batcher.js";
-import { consumeScript } from "../generated/scripts.js";
+import { scripts } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
 import type { Session } from "../session/session.js";
 import type { StallWatch } from "../session/stall-watch.js";
-import { type CallOptions, callPartition, Lane } from "./caller.js";
+import { type CallOptions, CallSeries, callPartition } from "./call.js";
 import type { ConsumerOperations } from "./consumer-operations.js";
 import { BatchCollector, type DeliveryBatch, decodeBatch } from "./delivery-batch.js";
-import type { AnyRequest, RequestOf, ResultOf } from "./operations.js";
+import { type AnyRequest, perform, type RequestOf, type ResultOf } from "./operations.js";
 
 type Request = AnyRequest<ConsumerOperations>;
 
@@ -33,10 +33,10 @@ function weigh(request: Request): number {
   return request.op === "settle" ? 10 + request.ackCount + 5 * request.others.length : 20;
 }
 
-/** Where one partition's deliveries reach this process, and the lane on which its subscriptions call back. */
+/** Where one partition's deliveries reach this process, and by which its subscriptions call back. */
 export class Inbox {
   private readonly receivers = new Map<string, Receiver>();
-  private readonly lane = new Lane();
+  private readonly series = new CallSeries();
   private readonly calls = new Batcher<() => Request, unknown>(MOST_REQUESTS_PER_CALL, (builders) =>
     this.sendTogether(builders),
   );
@@ -78,14 +78,16 @@ export class Inbox {
   send<Name extends keyof ConsumerOperations>(
     build: () => RequestOf<ConsumerOperations, Name>,
   ): Promise<ResultOf<ConsumerOperations, Name>> {
-    return this.calls.add(build as unknown as () => Request) as Promise<ResultOf<ConsumerOperations, Name>>;
+    let request: Request | undefined;
+    const buildOnce = (): Request => (request ??= build() as unknown as Request);
+    return perform(() => this.calls.add(buildOnce)) as Promise<ResultOf<ConsumerOperations, Name>>;
   }
 
   /** Makes a call whose reply brings this process's share of the deliveries that it causes. */
   async call<Result>(script: Script, request: unknown, options: CallOptions): Promise<Result> {
-    let wasRetried = false;
+    let mayHaveLostBatches = false;
     const onRetry = (): void => {
-      wasRetried = true;
+      mayHaveLostBatches = true;
       options.onRetry?.();
     };
     try {
@@ -95,10 +97,14 @@ export class Inbox {
         session,
         onRetry,
       });
-      for (const parts of reply.frames) this.receive(parts);
+      for (const parts of reply.batches) this.receive(parts);
       return reply.result;
+    } catch (error) {
+      // It may have run, and made deliveries that its reply would have brought.
+      mayHaveLostBatches ||= !hasCode(error, "blocked") && !hasCode(error, "closed");
+      throw error;
     } finally {
-      if (wasRetried) this.disrupt();
+      if (mayHaveLostBatches) this.disrupt();
     }
   }
 
@@ -157,13 +163,14 @@ export class Inbox {
   private receive(parts: readonly Buffer[]): void {
     const batch = decodeBatch(parts);
     const receiver = this.receivers.get(batch.head.subscription);
-    if (receiver) receiver.onBatch(batch);
-    else if (batch.deliveries.length > 0) this.sweep();
+    if (receiver && batch.head.stale) receiver.onDisrupted();
+    else if (receiver) receiver.onBatch(batch);
+    else if (batch.deliveries.length > 0 || batch.head.stale) this.sweep();
   }
 
   private disrupt(): void {
     for (const receiver of this.receivers.values()) receiver.onDisrupted();
-    if (this.lane.isUsed) this.sweep();
+    if (this.series.isUsed) this.sweep();
   }
 
   private async closeStrays(): Promise<void> {
@@ -189,6 +196,6 @@ export class Inbox {
       weight += weigh(request);
       if (weight >= HEAVIEST_CALL) break;
     }
-    return this.call(consumeScript, requests, { ticket: this.lane.next() });
+    return this.call(scripts.consume, requests, { ticket: this.series.next() });
   }
 }

@@ -1,6 +1,7 @@
-// The requests and results of lua/scripts/inspect.lua. Each answers false for a queue that does not exist.
+// The requests and results of lua/functions/inspect.lua.
 
 import type { QueueStatistics } from "@warrenmq/base";
+import type { NoQueue } from "./operations.js";
 
 export type { QueueStatistics };
 
@@ -22,6 +23,8 @@ export function parseStatistics(line: string): QueueStatistics {
     redelivered: next(),
     acked: next(),
     deadLettered: next(),
+    deadLettersWaiting: next(),
+    deadLettersDropped: next(),
     deduplicated: next(),
     paused: next() === 1,
     oldestAgeMs: unlessNegative(next()),
@@ -56,16 +59,32 @@ export interface PeekPage {
   bodyPrefix: string;
 }
 
+export interface Repair {
+  readonly cause: string;
+  /** How long ago it ended. */
+  readonly ageMs: number;
+}
+
+type Answer<Result> = NoQueue | (Result & { status?: undefined });
+
 export type InspectOperations = {
-  touch: { request: { queue: string }; result: false | { ready: number; consumers: number } };
-  statistics: { request: { queue: string }; result: false | string };
+  touch: { request: { queue: string }; result: Answer<{ ready: number; consumers: number }> };
+  statistics: { request: { queue: string }; result: NoQueue | string };
+  /** How many more messages and bytes the queue's limits allow. */
+  room: { request: { queue: string }; result: Answer<{ count?: number; bytes?: number }> };
+  /** A `mismatch` starts a repair. */
+  check: { request: { queue: string }; result: Answer<{ mismatch?: string; lastRepair?: Repair }> };
   consumers: {
     request: { queue: string; offset: number; count: number };
-    result: false | { consumers?: StoredConsumer[] };
+    result: Answer<{ consumers?: StoredConsumer[] }>;
   };
 };
 
 export type PeekOperations = {
-  peek: { request: { queue: string; count: number; after?: PeekPosition }; result: false | PeekPage };
-  peekDelayed: { request: { queue: string; count: number; after?: PeekPosition }; result: false | PeekPage };
+  /** With `readyUntil`, only the ready messages that were enqueued by that time. */
+  peek: {
+    request: { queue: string; count: number; after?: PeekPosition; readyUntil?: number };
+    result: Answer<PeekPage>;
+  };
+  peekDelayed: { request: { queue: string; count: number; after?: PeekPosition }; result: Answer<PeekPage> };
 };

@@ -1,15 +1,15 @@
 import type { Logger } from "@warrenmq/base";
 import type { RedisClient, RunOptions, Script } from "@warrenmq/redis";
 import { Batcher } from "../batcher.js";
-import { adminScript, inspectScript, upkeepScript } from "../generated/scripts.js";
+import { scripts } from "../generated/scripts.js";
 import { PartitionKeys } from "../keys.js";
-import { PublishLane } from "../publishing/publish-lane.js";
+import { PartitionWriter } from "../publishing/partition-writer.js";
 import type { Session } from "../session/session.js";
 import type { AdminOperations } from "./admin-operations.js";
-import { type CallOptions, callPartition, Lane, type Reply } from "./caller.js";
+import { type CallOptions, CallSeries, callPartition, type Reply } from "./call.js";
 import { Inbox } from "./inbox.js";
 import type { InspectOperations, PeekOperations } from "./inspect-operations.js";
-import type { AnyRequest, RequestOf, ResultOf } from "./operations.js";
+import { type AnyRequest, perform, type RequestOf, type ResultOf } from "./operations.js";
 import type { UpkeepOperations } from "./upkeep-operations.js";
 
 const ADMIN_BATCH = 100;
@@ -19,17 +19,17 @@ const INSPECT_BATCH = 200;
 export class Partition {
   readonly keys: PartitionKeys;
   readonly inbox: Inbox;
-  readonly publishing: PublishLane;
-  private readonly adminLane = new Lane();
+  readonly writer: PartitionWriter;
+  private readonly adminSeries = new CallSeries();
 
   private readonly adminCalls = new Batcher<AnyRequest<AdminOperations>, unknown>(ADMIN_BATCH, async (requests) => {
-    const options = { durable: true, ticket: this.adminLane.next() };
-    return (await this.call<unknown[]>(adminScript, requests, options)).result;
+    const options = { durable: true, ticket: this.adminSeries.next() };
+    return (await this.call<unknown[]>(scripts.admin, requests, options)).result;
   });
 
   private readonly inspections = new Batcher<AnyRequest<InspectOperations>, unknown>(
     INSPECT_BATCH,
-    async (requests) => (await this.call<unknown[]>(inspectScript, requests, {})).result,
+    async (requests) => (await this.call<unknown[]>(scripts.inspect, requests, {})).result,
   );
 
   constructor(
@@ -41,12 +41,7 @@ export class Partition {
   ) {
     this.keys = new PartitionKeys(tag);
     this.inbox = new Inbox(redis, this.keys, session, logger);
-    this.publishing = new PublishLane(redis, this.keys, this.inbox, new Lane());
-  }
-
-  /** A lane for one batch, which is stored once however many processes send it under this token. */
-  publishingOnce(token: string): PublishLane {
-    return new PublishLane(this.redis, this.keys, this.inbox, { next: () => ({ lane: token, sequence: 1 }) });
+    this.writer = new PartitionWriter(redis, this.keys, this.inbox);
   }
 
   call<Result>(script: Script, request: unknown, options: CallOptions): Promise<Reply<Result>> {
@@ -57,24 +52,26 @@ export class Partition {
   administer<Name extends keyof AdminOperations>(
     request: RequestOf<AdminOperations, Name>,
   ): Promise<ResultOf<AdminOperations, Name>> {
-    return this.adminCalls.add(request as AnyRequest<AdminOperations>) as Promise<ResultOf<AdminOperations, Name>>;
+    const ask = (): Promise<unknown> => this.adminCalls.add(request as AnyRequest<AdminOperations>);
+    return perform(ask) as Promise<ResultOf<AdminOperations, Name>>;
   }
 
   inspect<Name extends keyof InspectOperations>(
     request: RequestOf<InspectOperations, Name>,
   ): Promise<ResultOf<InspectOperations, Name>> {
-    return this.inspections.add(request as AnyRequest<InspectOperations>) as Promise<ResultOf<InspectOperations, Name>>;
+    const ask = (): Promise<unknown> => this.inspections.add(request as AnyRequest<InspectOperations>);
+    return perform(ask) as Promise<ResultOf<InspectOperations, Name>>;
   }
 
   peek(request: AnyRequest<PeekOperations>): Promise<Reply<ResultOf<PeekOperations, "peek">>> {
-    return this.callOne(inspectScript, request, {});
+    return this.callOne(scripts.inspect, request, {});
   }
 
   upkeep<Name extends keyof UpkeepOperations>(
     request: RequestOf<UpkeepOperations, Name>,
     options: RunOptions = {},
   ): Promise<Reply<ResultOf<UpkeepOperations, Name>>> {
-    return this.callOne(upkeepScript, request, options);
+    return this.callOne(scripts.upkeep, request, options);
   }
 
   /** Undefined if the message has left since its key was learned. */
@@ -83,7 +80,8 @@ export class Partition {
   }
 
   private async callOne<Result>(script: Script, request: unknown, options: CallOptions): Promise<Reply<Result>> {
-    const reply = await this.call<[Result]>(script, [request], options);
+    const ask = (): Promise<Reply<[Result]>> => this.call(script, [request], options);
+    const reply = await perform(ask, ({ result }) => result[0]);
     return { ...reply, result: reply.result[0] };
   }
 }

@@ -1,4 +1,4 @@
-// The requests and results of lua/scripts/upkeep.lua.
+// The requests and results of lua/functions/upkeep.lua.
 
 /** An outbox's entries up to the id `last`. */
 export interface Forwarded {
@@ -7,13 +7,13 @@ export interface Forwarded {
 }
 
 export type UpkeepOperations = {
-  /** `chores` alternates subjects and their due times. */
-  tick: { request: object; result: { nextInMs?: number; chores?: string[]; outbox: number } };
+  /** `chores` alternates subjects and their due times. `outboxes` names those that have entries. */
+  tick: { request: object; result: { nextInMs?: number; chores?: string[]; outboxes?: string[]; errors?: string[] } };
   sessions: { request: object; result: { sessions?: string[] } };
   evict: { request: { session: string }; result: { more: boolean } };
   /** Clears what was forwarded first. The envelopes are attached to the reply, and `runs` has their facts as JSON. */
   readOutbox: {
-    request: { forwarded?: Forwarded };
+    request: { outbox: string; forwarded?: Forwarded };
     result: { ids?: string[]; runs?: { facts: string; count: number }[]; bodyPrefix: string };
   };
 };

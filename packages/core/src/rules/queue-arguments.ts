@@ -108,6 +108,11 @@ export function queueSettings(queue: Declaration, policy: Policy | undefined): Q
   const defaultLimit = type === "quorum" && maxAttempts === undefined ? DEFAULT_QUORUM_DELIVERY_LIMIT : -1;
   const deliveryLimit = number("delivery-limit") ?? defaultLimit;
   const deadLetterExchange = text("dead-letter-exchange");
+  const overflow = text("overflow") as QueueSettings["overflow"];
+  // As in RabbitMQ, a queue that drops its head to stay short must not grow by the dead letters that this makes.
+  const dropsHead = (number("max-length") ?? number("max-length-bytes")) !== undefined && overflow !== "reject-publish";
+  const deadLettersWait =
+    deadLetterExchange !== undefined && text("dead-letter-strategy") === "at-least-once" && !dropsHead;
 
   return {
     type,
@@ -115,9 +120,10 @@ export function queueSettings(queue: Declaration, policy: Policy | undefined): Q
     expiresMs: number("expires"),
     deadLetterExchange,
     deadLetterRoutingKey: deadLetterExchange === undefined ? undefined : text("dead-letter-routing-key"),
+    deadLettersWait: deadLettersWait || undefined,
     maxLength: number("max-length"),
     maxLengthBytes: number("max-length-bytes"),
-    overflow: text("overflow") as QueueSettings["overflow"],
+    overflow,
     maxPriority: number("max-priority") || undefined,
     deliveryLimit: deliveryLimit < 0 ? undefined : deliveryLimit,
     singleActiveConsumer: resolve("single-active-consumer", queue, policy) === true || undefined,

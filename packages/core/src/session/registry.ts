@@ -1,6 +1,6 @@
 import type { Link, RedisClient, RunOptions } from "@warrenmq/redis";
-import { rosterScript } from "../generated/scripts.js";
-import { presenceChannel, rosterKeys } from "../keys.js";
+import { scripts } from "../generated/scripts.js";
+import { presenceChannel, registryKeys } from "../keys.js";
 
 export interface SessionDescription {
   readonly role: "server" | "worker" | "tool";
@@ -17,7 +17,7 @@ export interface Patrol {
   readonly departures: number;
 }
 
-/** The typed caller of lua/scripts/roster.lua. */
+/** The typed caller of lua/functions/sessions.lua. */
 export class SessionRegistry {
   constructor(private readonly redis: RedisClient) {}
 
@@ -61,8 +61,8 @@ export class SessionRegistry {
     options: RunOptions,
     extra: (link: Link) => (string | number)[] = () => [],
   ): Promise<unknown> {
-    return this.redis.run(rosterKeys[0], options, (link) =>
-      link.evaluate(rosterScript, rosterKeys, [operation, session, presenceChannel(""), ...extra(link)]),
+    return this.redis.run(registryKeys[0], options, (link) =>
+      link.evaluate(scripts.sessions, registryKeys, [operation, session, presenceChannel(""), ...extra(link)]),
     );
   }
 }

@@ -14,6 +14,11 @@ export function isReplyAddress(name: string): boolean {
   return name.startsWith(PREFIX);
 }
 
+/** Whether the message is a reply and nothing else. No queue can have such a name, so it needs no routing. */
+export function isDirectReply({ exchange, routingKey, extraKeys }: EncodedMessage): boolean {
+  return exchange === "" && extraKeys.length === 0 && isReplyAddress(routingKey);
+}
+
 function channelOf(address: string): string {
   return replyChannel(address.slice(PREFIX.length));
 }

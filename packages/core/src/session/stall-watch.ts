@@ -1,9 +1,9 @@
 // Runs in the session's thread: hands back what a subscription has read ahead, when a handler blocks its event loop.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RedisClient } from "@warrenmq/redis";
-import { consumeScript } from "../generated/scripts.js";
+import { scripts } from "../generated/scripts.js";
 import { PartitionKeys } from "../keys.js";
-import { callPartition, Lane } from "../queues/caller.js";
+import { CallSeries, callPartition } from "../queues/call.js";
 import type { ConsumerOperations, Settlement } from "../queues/consumer-operations.js";
 import type { RequestOf, ResultOf } from "../queues/operations.js";
 import { encodeAcks } from "../queues/pack-members.js";
@@ -43,10 +43,10 @@ export async function watchForStall(redis: RedisClient, watch: StallWatch): Prom
 async function handBack(redis: RedisClient, watch: StallWatch, { started, acked }: Progress): Promise<void> {
   const { queue, subscription, epoch } = watch;
   const keys = new PartitionKeys(watch.partitionTag);
-  const lane = new Lane();
+  const series = new CallSeries();
   const send = async <Name extends keyof ConsumerOperations>(request: RequestOf<ConsumerOperations, Name>) => {
     type Results = [ResultOf<ConsumerOperations, Name>];
-    return (await callPartition<Results>(redis, keys, consumeScript, [request], { ticket: lane.next() })).result[0];
+    return (await callPartition<Results>(redis, keys, scripts.consume, [request], { ticket: series.next() })).result[0];
   };
 
   if ((await send<"reset">({ op: "reset", queue, subscription, epoch, ifInEpoch: true })).status !== "ok") return;

@@ -1,7 +1,7 @@
 import { warnUnlessClosed } from "@warrenmq/base";
 import type { Partitions } from "../queues/partitions.js";
 import type { Session } from "../session/session.js";
-import { Job } from "./job.js";
+import { BackgroundTask } from "./background-task.js";
 import { PartitionDuty, type Tools } from "./partition-duty.js";
 
 const PATROL_MS = 250;
@@ -12,11 +12,13 @@ const SLOW_PATROL_MS = 2000;
 const DISTURBANCE_MEMORY_MS = 1000;
 /** Several standby periods of a small fleet. */
 const HEALTHY_SILENCE_MS = 5000;
+const CHECK_QUEUES_MS = 60_000;
 
 /** Stands by for upkeep duty, which one session at a time has, and does it while it is this one. */
 export class Keeper {
-  private readonly patrolling: Job;
+  private readonly patrolling: BackgroundTask;
   private duties: PartitionDuty[] | undefined;
+  private checking: BackgroundTask | undefined;
   private departures = -1;
   private disturbedAt = Number.NEGATIVE_INFINITY;
   private overdueAt = performance.now() + HEALTHY_SILENCE_MS;
@@ -28,7 +30,7 @@ export class Keeper {
     private readonly partitions: Partitions,
     private readonly tools: Tools,
   ) {
-    this.patrolling = new Job(
+    this.patrolling = new BackgroundTask(
       () => this.patrol(),
       warnUnlessClosed(tools.logger, "Could not check on other processes"),
     );
@@ -63,6 +65,7 @@ export class Keeper {
     let delayMs = PATROL_MS;
     if (patrol.isOnDuty) {
       this.duties ??= this.partitions.all.map((partition) => new PartitionDuty(partition, this.tools));
+      this.checking ??= this.startChecking();
       if (patrol.departures !== this.departures) for (const duty of this.duties) duty.evictEnded();
       this.departures = patrol.departures;
     } else {
@@ -74,7 +77,19 @@ export class Keeper {
     this.patrolling.runIn(delayMs);
   }
 
+  private startChecking(): BackgroundTask {
+    const checkAll = async (signal: AbortSignal): Promise<void> => {
+      await this.tools.checker.checkAll(signal);
+      task.runIn(CHECK_QUEUES_MS);
+    };
+    const task = new BackgroundTask(checkAll, warnUnlessClosed(this.tools.logger, "Could not check the queues"));
+    task.runIn(0);
+    return task;
+  }
+
   private resign(): void {
+    this.checking?.stop();
+    this.checking = undefined;
     for (const duty of this.duties ?? []) duty.stop();
     this.duties = undefined;
     this.departures = -1;

@@ -1,17 +1,19 @@
 import { WarrenError } from "@warrenmq/base";
 import type { QueueDefinition } from "../model/definitions.js";
-import type { Horizon, TransferFacts } from "../queues/admin-operations.js";
+import type { Horizon } from "../queues/admin-operations.js";
 import { QueuedMessage } from "../queues/delivery-batch.js";
 import {
   type PeekPage,
   type PeekPosition,
   parseStatistics,
   type QueueStatistics,
+  type Repair,
   type StoredConsumer,
 } from "../queues/inspect-operations.js";
-import type { Partition } from "../queues/partition.js";
+import { OperationError } from "../queues/operations.js";
 import type { Partitions } from "../queues/partitions.js";
 import type { Queues } from "./queues.js";
+import { Transfer, type TransferOptions, type TransferResult, type TransferTools } from "./transfer.js";
 
 const PEEK_PAGE = 100;
 const CONSUMER_PAGE = 500;
@@ -28,13 +30,11 @@ export interface PeekedMessage {
   readonly dueAt?: number;
 }
 
-export interface TransferOptions {
-  /** Default: all that are ready when the work starts. */
-  readonly limit?: number;
-  /** Called with the count so far. */
-  readonly onProgress?: (count: number) => void;
-  /** Stops after the batch under way. */
-  readonly signal?: AbortSignal;
+/** How a check found a queue. With a `mismatch`, the check has had it repaired, unless that met a `failure`. */
+export interface QueueHealth {
+  readonly mismatch?: string;
+  readonly lastRepair?: Repair;
+  readonly failure?: string;
 }
 
 const STATES: Record<NonNullable<PeekPage["messages"]>[number]["holder"], PeekedMessage["state"]> = {
@@ -47,16 +47,36 @@ const STATES: Record<NonNullable<PeekPage["messages"]>[number]["holder"], Peeked
 
 /** Counts, shows, moves and removes what a vhost's queues hold. */
 export class Contents {
-  constructor(
-    private readonly queues: Queues,
-    private readonly partitions: Partitions,
-    private readonly emptyOutbox: (partition: Partition) => Promise<void>,
-  ) {}
+  private readonly queues: Queues;
+  private readonly partitions: Partitions;
+
+  constructor(private readonly tools: TransferTools) {
+    this.queues = tools.queues;
+    this.partitions = tools.partitions;
+  }
 
   /** Exact and current; undefined if the queue is gone. Calls made together are batched. */
   async statistics(queue: QueueDefinition): Promise<QueueStatistics | undefined> {
     const line = await this.partitions.of(queue.id).inspect({ op: "statistics", queue: queue.id });
-    return line ? parseStatistics(line) : undefined;
+    return typeof line === "string" ? parseStatistics(line) : undefined;
+  }
+
+  /** Compares the queue's counters with what it holds, and repairs it if they differ. Undefined if it is gone. */
+  async check(queue: QueueDefinition): Promise<QueueHealth | undefined> {
+    const request = { op: "check", queue: queue.id } as const;
+    const partition = this.partitions.of(queue.id);
+    const verdicts: QueueHealth[] = [];
+    // A check that finds fault, or fails, starts a repair. The next waits for that, and shows whether it helped.
+    do {
+      const verdict = await partition.inspect(request).catch((error: Error) => {
+        if (error instanceof OperationError) return { mismatch: error.message };
+        throw error;
+      });
+      if ("status" in verdict && verdict.status) return undefined;
+      verdicts.push(verdict);
+    } while (verdicts.length === 1 && verdicts[0]?.mismatch);
+    const [first, second] = verdicts;
+    return { mismatch: first?.mismatch, lastRepair: verdicts.at(-1)?.lastRepair, failure: second?.mismatch };
   }
 
   /** In order of arrival. Calls made together are batched. */
@@ -65,7 +85,7 @@ export class Contents {
     for (let offset = 0; consumers.length === offset; offset += CONSUMER_PAGE) {
       const request = { op: "consumers", queue: queue.id, offset, count: CONSUMER_PAGE } as const;
       const page = await this.partitions.of(queue.id).inspect(request);
-      for (const { info, ...consumer } of (page ? page.consumers : undefined) ?? []) {
+      for (const { info, ...consumer } of (page.status ? undefined : page.consumers) ?? []) {
         consumers.push({ ...consumer, labels: JSON.parse(info) });
       }
     }
@@ -103,7 +123,7 @@ export class Contents {
     for (let seen = 0; seen < options.limit; ) {
       const page = { queue: definition.id, count: Math.min(PEEK_PAGE, options.limit - seen), after };
       const { result, attachments } = await partition.peek({ op: options.delayed ? "peekDelayed" : "peek", ...page });
-      if (!result) throw await this.queues.gone(definition);
+      if (result.status) throw await this.queues.gone(definition);
       if (!result.messages) return;
       for (const [index, { ref, holder, marks, position, dueAt }] of result.messages.entries()) {
         const message = new QueuedMessage(attachments[index] as Buffer, 0, ref, marks);
@@ -119,44 +139,24 @@ export class Contents {
   /** Removes one ready, retrying or delayed message, by the ref that `peek` shows. */
   async remove(name: string, ref: string): Promise<void> {
     const { definition, partition } = await this.queues.locate(name);
-    const missing = new WarrenError("not_found", `no message '${ref}' in queue '${name}'`);
-    if (!/^([1-9]\d{0,14}-(0|[1-9]\d{0,8})(@(p|[1-9]\d{0,2}p?))?|d[0-9a-f]{14})$/.test(ref)) throw missing;
     const { status } = await partition.administer({ op: "remove", queue: definition.id, ref });
     if (status === "no_queue") throw await this.queues.gone(definition);
-    if (status === "no_message") throw missing;
+    if (status === "no_message") throw new WarrenError("not_found", `no message '${ref}' in queue '${name}'`);
+    if (status === "already_due") {
+      throw new WarrenError("not_found", `delayed message '${ref}' of queue '${name}' is already due or gone`);
+    }
     if (status === "held") throw new WarrenError("precondition_failed", `message '${ref}' is held by a consumer`);
   }
 
-  /** Moves ready messages to the end of another queue. An interruption neither loses nor doubles any. */
-  async move(name: string, target: string, options: TransferOptions = {}): Promise<number> {
+  /** Moves ready messages to the end of another queue. */
+  async move(name: string, target: string, options: TransferOptions = {}): Promise<TransferResult> {
     const { definition } = await this.queues.check(target);
-    return this.transfer(name, { reason: "moved", queue: definition.name }, options);
+    const facts = { reason: "moved", queue: definition.name } as const;
+    return new Transfer(this.tools, await this.queues.locate(name), facts).run(options);
   }
 
-  /** Sends dead letters back to the queues that they last died in. One whose queue is gone goes to the end of this. */
-  replay(name: string, options: TransferOptions = {}): Promise<number> {
-    return this.transfer(name, { reason: "moved", replay: true }, options);
-  }
-
-  private async transfer(name: string, facts: TransferFacts, options: TransferOptions): Promise<number> {
-    const { limit = Number.MAX_SAFE_INTEGER, onProgress, signal } = options;
-    const { definition, partition } = await this.queues.locate(name);
-    let count = 0;
-    let horizon: Horizon | undefined;
-    do {
-      const result = await partition.administer({
-        op: "transfer",
-        queue: definition.id,
-        count: limit - count,
-        facts,
-        horizon,
-      });
-      if (result.status !== "ok") throw await this.queues.gone(definition);
-      await this.emptyOutbox(partition);
-      count += result.count;
-      horizon = result.horizon;
-      onProgress?.(count);
-    } while (horizon && count < limit && !signal?.aborted);
-    return count;
+  /** Sends dead letters back to the queues that they last died in. */
+  async replay(name: string, options: TransferOptions = {}): Promise<TransferResult> {
+    return new Transfer(this.tools, await this.queues.locate(name), { reason: "moved", replay: true }).run(options);
   }
 }

@@ -3,7 +3,7 @@ import { EMPTY_TABLE, type FieldTable } from "@warrenmq/wire";
 import type { Definitions } from "../catalog/definitions.js";
 import { QUEUES, toRecord, VHOST } from "../catalog/records.js";
 import type { QueueDefinition } from "../model/definitions.js";
-import type { Subject } from "../queues/admin-operations.js";
+import type { DeleteConditions, LostMessages, Subject } from "../queues/admin-operations.js";
 import { toLuaJson } from "../queues/lua-json.js";
 import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
@@ -35,6 +35,11 @@ export interface DeclaredQueue {
 export interface QueueLocation {
   readonly definition: QueueDefinition;
   readonly partition: Partition;
+}
+
+/** What a client is told that a delete destroyed. As in AMQP, that leaves out what consumers held. */
+export function countUnheld(lost: LostMessages | undefined): number {
+  return lost ? lost.ready + lost.delayed + lost.retrying + lost.deadLetters : 0;
 }
 
 type Wanted = Omit<QueueDefinition, "id">;
@@ -113,36 +118,29 @@ export class Queues {
     return this.definitions.missing("queue", definition.name);
   }
 
-  /** The count of ready messages that went with it, or undefined if there was no such queue. */
+  /** Says what went with it, or is undefined if there was no such queue. */
   async delete(
     name: string,
-    options: { ifUnused?: boolean; ifEmpty?: boolean } = {},
+    conditions: DeleteConditions = {},
     connection?: string,
-  ): Promise<number | undefined> {
-    const cleaned = cleanName(name, "queue");
-    // While a queue's state exists its definition is current, so the copy needs no refresh unless this finds none.
-    const known = this.definitions.queues.get(cleaned);
-    const count = known && known.owner === undefined ? await this.destroy(known, options) : undefined;
-    if (count !== undefined) return count;
-    const location = await this.find(cleaned);
+  ): Promise<LostMessages | undefined> {
+    const location = await this.find(cleanName(name, "queue"));
     if (!location) return undefined;
     checkOwner(this.definitions, location.definition, connection);
-    return this.destroy(location.definition, options);
+    return this.destroy(location.definition, conditions);
   }
 
   /** As `delete`, for this incarnation alone. */
-  async destroy(
-    queue: QueueDefinition,
-    options: { ifUnused?: boolean; ifEmpty?: boolean } = {},
-  ): Promise<number | undefined> {
-    const { ifUnused, ifEmpty } = options;
-    const result = await this.partitions.of(queue.id).administer({ op: "delete", queue: queue.id, ifUnused, ifEmpty });
+  async destroy(queue: QueueDefinition, conditions: DeleteConditions = {}): Promise<LostMessages | undefined> {
+    const { ifUnused, ifEmpty, countsUnacked } = conditions;
+    const request = { op: "delete", queue: queue.id, ifUnused, ifEmpty, countsUnacked } as const;
+    const result = await this.partitions.of(queue.id).administer(request);
     if (result.status === "in_use" || result.status === "not_empty") {
       const resource = this.definitions.describe("queue", queue.name);
       throw new WarrenError("precondition_failed", `${resource} ${result.status.replace("_", " ")}`);
     }
     await this.forget(queue);
-    return result.status === "ok" ? result.count : undefined;
+    return result.status === "ok" ? result.lost : undefined;
   }
 
   /** Removes the definition of a queue whose state is gone, and its bindings. */
@@ -174,7 +172,7 @@ export class Queues {
     for (let found = await this.find(name); found; found = await this.find(name)) {
       const { definition, partition } = found;
       const counts = await partition.inspect({ op: "touch", queue: definition.id });
-      if (counts) return { definition, isNew: false, ...counts };
+      if (!counts.status) return { definition, isNew: false, ...counts };
       await this.forget(definition);
     }
     return undefined;

@@ -6,11 +6,13 @@ import { OPERATOR_POLICIES, POLICIES } from "../catalog/records.js";
 import { vhostCatalogKeys } from "../keys.js";
 import { EncodedMessage } from "../message/encoded-message.js";
 import type { Message } from "../message/envelope.js";
+import type { QueueDefinition } from "../model/definitions.js";
+import { PublishPipeline } from "../publishing/pipeline.js";
+import type { Publication } from "../publishing/publication.js";
 import { Publisher, type PublisherOptions } from "../publishing/publisher.js";
-import { Sorter } from "../publishing/sorter.js";
 import type { Partition } from "../queues/partition.js";
 import type { Partitions } from "../queues/partitions.js";
-import type { Replies } from "../session/replies.js";
+import { isDirectReply, type Replies } from "../session/replies.js";
 import type { Session } from "../session/session.js";
 import { Bindings } from "./bindings.js";
 import { Contents } from "./contents.js";
@@ -28,7 +30,7 @@ export interface Services {
   readonly session: Session;
   readonly replies: Replies;
   readonly logger: Logger;
-  emptyOutbox(partition: Partition): Promise<void>;
+  emptyOutbox(partition: Partition, name: string): Promise<boolean>;
 }
 
 export class Vhost {
@@ -43,7 +45,8 @@ export class Vhost {
   /** What this process has done in the vhost. */
   readonly traffic: VhostTraffic;
   readonly logger: Logger;
-  private readonly sorter: Sorter;
+  private readonly pipeline: PublishPipeline;
+  private readonly replies: Replies;
 
   constructor(
     readonly name: string,
@@ -56,9 +59,11 @@ export class Vhost {
     this.bindings = new Bindings(this.definitions);
     this.policies = new Policies(POLICIES, this.definitions, this.queues, partitions.at(0));
     this.operatorPolicies = new Policies(OPERATOR_POLICIES, this.definitions, this.queues, partitions.at(0));
-    this.contents = new Contents(this.queues, partitions, emptyOutbox);
+    const findQueue = (queue: string): QueueDefinition | undefined => this.definitions.queues.get(queue);
+    this.contents = new Contents({ queues: this.queues, partitions, emptyOutbox, findQueue });
     this.logger = logger;
-    this.sorter = new Sorter(this.definitions, partitions, replies);
+    this.pipeline = new PublishPipeline(this.definitions, partitions, replies);
+    this.replies = replies;
   }
 
   refresh(): Promise<void> {
@@ -66,16 +71,25 @@ export class Vhost {
   }
 
   publisher(options: PublisherOptions = {}): Publisher {
-    return new Publisher(this.sorter, this.traffic, options);
+    return new Publisher((publication) => this.dispatch(publication), this.traffic, options);
   }
 
   /** The queues that the message would go to. */
   async route(message: Message): Promise<string[]> {
     const { definitions } = this;
-    const parcel = new EncodedMessage(message);
+    const encoded = new EncodedMessage(message);
     await this.refresh();
     if (!definitions.exchanges.has(message.exchange)) throw definitions.missing("exchange", message.exchange);
-    const names = definitions.router.route(message.exchange, message.routingKey, parcel);
+    const names = definitions.router.route(message.exchange, message.routingKey, encoded);
     return names.filter((name) => definitions.queues.has(name));
+  }
+
+  private dispatch(publication: Publication): void {
+    if (publication.queue === undefined && isDirectReply(publication) && this.definitions.exists) {
+      this.replies.send(publication.routingKey, publication);
+      queueMicrotask(() => publication.report("stored"));
+    } else {
+      this.pipeline.add(publication);
+    }
   }
 }

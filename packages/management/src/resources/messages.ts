@@ -107,14 +107,14 @@ export function messages(routes: Routes, { broker }: Context): void {
     const { destination, count } = await body(MoveBody);
     const contents = await contentsFor(caller, "read", params);
     await checkMayEnqueue(caller, params.vhost);
-    return { moved: await contents.move(params.name, destination, { limit: count }) };
+    return contents.move(params.name, destination, { limit: count });
   });
 
   routes.post("/queues/:vhost/:name/replay", needs("read", "queue"), async ({ caller, params, body }) => {
     const { count } = await body(ReplayBody);
     const contents = await contentsFor(caller, "read", params);
     await checkMayEnqueue(caller, params.vhost);
-    return { moved: await contents.replay(params.name, { limit: count }) };
+    return contents.replay(params.name, { limit: count });
   });
 
   routes.put("/queues/:vhost/:name/paused", "management", async ({ caller, params }) => {

@@ -9,7 +9,14 @@ import {
   randomToken,
   warnUnlessClosed,
 } from "@warrenmq/base";
-import { Broker, LARGEST_INLINE_BODY_BYTES, type Publisher, type QueueDefinition, type Vhost } from "@warrenmq/core";
+import {
+  Broker,
+  countUnheld,
+  LARGEST_INLINE_BODY_BYTES,
+  type Publisher,
+  type QueueDefinition,
+  type Vhost,
+} from "@warrenmq/core";
 import { returnReadAhead, Subscription } from "../subscription/index.js";
 import type {
   Confirmation,
@@ -123,9 +130,9 @@ export class RedisTransport implements Transport {
 
   async deleteQueue(name: string, options: { ifUnused?: boolean; ifEmpty?: boolean }): Promise<number> {
     await returnReadAhead(this.vhost, name);
-    const count = await this.vhost.queues.delete(name, options, this.id);
+    const lost = await this.vhost.queues.delete(name, options, this.id);
     this.exclusiveQueues.delete(name);
-    return count ?? 0;
+    return countUnheld(lost);
   }
 
   async purge(queue: string): Promise<number> {

@@ -4,6 +4,7 @@ import {
   type DeliveryBatch,
   encodeAcks,
   type Inbox,
+  OperationError,
   type ReadAheadTerms,
   type Receiver,
   type Refusal,
@@ -154,13 +155,18 @@ export class Registration implements Receiver {
     this.state = "in_step";
     this.inbox.register(this.id, this);
     const { id } = this;
-    const result = await this.inbox.send<"subscribe">(() => ({
+    const subscribing = this.inbox.send<"subscribe">(() => ({
       op: "subscribe",
       ...this.address(),
       ...fixed,
       prefetch: Math.min(this.prefetch, LARGEST_PREFETCH),
       info: JSON.stringify(labels),
     }));
+    const result = await subscribing.catch((error: unknown): Refusal => {
+      // It met damage, which is being repaired. Whether the record was made shows when it is next compared.
+      if (error instanceof OperationError) return { status: "out_of_step" };
+      throw error;
+    });
     this.accept(id, result);
     return result.status === "in_exclusive_use" ? result.status : undefined;
   }

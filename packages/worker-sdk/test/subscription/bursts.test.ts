@@ -204,7 +204,7 @@ describe.each(deployments)("a burst of messages on $name", ({ start }) => {
     for (const delivery of received) subscription.settle(delivery, { verdict: "reject" });
     await subscription.close();
     await expect.poll(dead.statistics, soon).toMatchObject({ ready: 11 });
-    expect(await broker.vhost().contents.replay(dead.name)).toBe(10);
+    expect(await broker.vhost().contents.replay(dead.name)).toEqual({ moved: 10, full: [], skipped: 1 });
     const contents = await Promise.all([queue, dead, other].map(async ({ peek }) => (await peek()).map(numberOf)));
     expect(contents).toEqual([range(10), [99], []]);
   });

@@ -1,0 +1,107 @@
+#!lua flags=allow-oom
+-- Stores messages from an outbox, each once in each queue whoever sends it.
+--
+-- Request: { outbox, floor, targets = { { queue, envelopes } }, letters = { { id, whenFull, body? } } }
+--   `letters` describes the call's envelopes: the outbox id in sortable form, and the position of a large body.
+--   `whenFull` says what a full queue does: "refuse" as it would a publisher, "take" it all the same, or have it
+--   "wait", which with "move" it does even if it would drop its head instead.
+--   `floor` is the oldest id that was still in the outbox.
+-- Result: { dropped?, waitsFrom?, gone?, error? }: the positions that a queue refused, the first that has to be sent
+--   again, the queues that are gone, and why one failed.
+--
+-- What is below a floor has been forwarded. From there on the partition remembers the `ids` that every queue has had,
+-- and for the others how far each queue is `through`.
+local Call = require("queue/call")
+local Enqueue = require("queue/enqueue")
+local Envelope = require("base/envelope")
+local Flow = require("queue/flow")
+local Keys = require("base/keys")
+local Limits = require("features/limits")
+local Memory = require("base/memory")
+local Operation = require("queue/operation")
+local Pressure = require("features/pressure")
+local Screening = require("features/screening")
+local command = require("base/command")
+
+local STAGED_BODY_LIFE_MS = "30000"
+
+local function recall(request)
+  local packed = command("HGET", Keys.forwarded, request.outbox)
+  local stored = packed and cmsgpack.unpack(packed) or { floor = "", ids = {} }
+  local record = { floor = stored.floor > request.floor and stored.floor or request.floor, ids = {}, through = {} }
+  local known = {}
+  for _, id in ipairs(stored.ids) do
+    if id >= record.floor then
+      known[id], record.ids[#record.ids + 1] = true, id
+    end
+  end
+  for queueId, id in pairs(stored.through or {}) do
+    record.through[queueId] = id >= record.floor and id or nil
+  end
+  return record, known
+end
+
+local function stage(letter)
+  local key = Keys.forwarded .. ":body"
+  command("SET", key, Call.envelope(letter.body), "PX", STAGED_BODY_LIFE_MS)
+  return { key = key, uses = 1 }
+end
+
+-- Returns false if the letter has to wait.
+local function offer(queue, letter, position, dropped)
+  local envelope, whenFull = Call.envelope(position), letter.whenFull
+  local bytes = #envelope + (letter.body and select(3, Envelope.header(envelope)) or 0)
+  local isGuarded = whenFull == "move" or (whenFull ~= "take" and Limits.refuseWhenFull(queue.settings))
+  local isFull = isGuarded and Screening.isFull(queue, envelope)
+  if (isFull and whenFull ~= "refuse") or not Pressure.hasRoomFor(queue, bytes) then
+    return false
+  end
+  local body = letter.body and stage(letter)
+  if not isFull then
+    Enqueue.add(queue, envelope, body)
+  elseif not Screening.refuse(queue, envelope, body) then
+    dropped[#dropped + 1] = position
+  end
+  if body and isFull then
+    command("UNLINK", body.key)
+  end
+  Memory.add(bytes)
+  return true
+end
+
+local store = Operation.define(function(queue, target, run)
+  local through = run.record.through
+  for _, position in ipairs(target.envelopes) do
+    local letter = run.letters[position]
+    if letter.id >= run.record.floor and not run.known[letter.id] and letter.id > (through[queue.id] or "") then
+      if not offer(queue, letter, position, run.dropped) then
+        Flow.advance(queue)
+        return { waitsFrom = position }
+      end
+      through[queue.id] = letter.id
+    end
+  end
+  Flow.advance(queue)
+end)
+
+return Call.define(function(request)
+  local record, known = recall(request)
+  local run, result, gone = { letters = request.letters, record = record, known = known, dropped = {} }, {}, {}
+  for _, target in ipairs(request.targets) do
+    local exception = store(target, run)
+    if exception then
+      result.waitsFrom = math.min(result.waitsFrom or math.huge, exception.waitsFrom or target.envelopes[1])
+      result.error = result.error or exception.error
+      gone[#gone + 1] = exception.status == "no_queue" and target.queue or nil
+    end
+  end
+  for position, letter in ipairs(request.letters) do
+    if position < (result.waitsFrom or math.huge) and letter.id >= record.floor and not known[letter.id] then
+      record.ids[#record.ids + 1] = letter.id
+    end
+  end
+  -- Written for a repeat too, or the WAIT behind it would cover nothing.
+  command("HSET", Keys.forwarded, request.outbox, cmsgpack.pack(record))
+  result.dropped, result.gone = run.dropped[1] and run.dropped, gone[1] and gone
+  return result
+end)
