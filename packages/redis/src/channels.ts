@@ -77,12 +77,16 @@ export class Channels {
   }
 
   /**
-   * Follows slots that have gone to another primary. The old one ends those subscriptions by itself, and would answer
-   * an SUNSUBSCRIBE with MOVED, at the cost of the connection and its other channels.
+   * Follows slots that have gone to another primary. The map may come from a node that is behind, so the old primary
+   * is asked. It ends those subscriptions by itself, and would answer an SUNSUBSCRIBE with MOVED.
    */
   follow(): void {
-    for (const channel of [...this.channels.values()]) {
-      if (channel.home && channel.home.primary !== this.slotMap.primaryOf(channel.name)) this.lose(channel);
+    for (const channel of this.channels.values()) {
+      const { home, name, listeners } = channel;
+      if (!home || home.primary === this.slotMap.primaryOf(name)) continue;
+      home.subscriber.subscribe(name).catch(() => {
+        if (channel.home === home && listeners.size > 0) this.lose(channel);
+      });
     }
   }
 

@@ -54,15 +54,18 @@ async function expectFailover(redis, key, fault, mend = async () => {}) {
 describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, () => {
   let cluster: Cluster;
   beforeAll(async () => {
-    const config = { "cluster-node-timeout": 1000 };
-    cluster = await startCluster({ replicas: 1, ...secured, config });
+    cluster = await startCluster({ replicas: 1, ...secured, config: { "cluster-node-timeout": 6000 } });
   });
   afterAll(() => cluster.stop());
+
+  /** Only for tests that wait for a failure: on a busy machine, healthy nodes miss this timeout too. */
+  const noticeFailuresQuickly = () =>
+    Promise.all(cluster.nodes.map((node) => node.command("CONFIG", "SET", "cluster-node-timeout", 1000)));
 
   test("is found from any node, a replica too", async () => {
     const client = await connect(cluster.url.replace(cluster.nodes[0].address, cluster.nodes[4].address));
     expect(client.kind).toBe("cluster");
-    for (const key of ["a", "b", "c", "{a}x", "{}é"]) {
+    for (const key of ["a", "b", "c", "{a}x", "{}é", "}{é}{a}", "{{a}}", "{}{a}", "a}", "{a"]) {
       expect(slotOf(key)).toBe(await cluster.slotOf(key));
       expect((await write(client, key, "field")).address).toBe((await cluster.primaryOf(key)).address);
     }
@@ -89,7 +92,20 @@ describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, ()
     expect(bystander.events).toEqual(["listening"]);
   });
 
+  test("a listener is not disturbed by a node that has yet to hear of a slot move", async () => {
+    const client = await connect(cluster.url);
+    const { events, handle } = hear(client, "c");
+    await handle.ready;
+    const [owner, other] = [await cluster.primaryOf("c"), await cluster.primaryOf("b")];
+    const range = (first, last, { host, port }) => ({ first, last, primary: { host, port } });
+    client.slotMap.adopt({ ranges: [range(0, slotOf("c"), other), range(slotOf("c") + 1, 16_383, owner)] });
+    await owner.command("SPUBLISH", "c", "after");
+    await eventually(() => events.includes("after"));
+    expect(events).toEqual(["listening", "after"]);
+  });
+
   test("a frozen replica holds a confirm back only until it is out of sync and too stale to promote", async () => {
+    await noticeFailuresQuickly();
     const client = await connect(cluster.url);
     const { address } = await write(client, "b", "before");
     const report = async () => (await client.describeNodes()).find((node) => node.address === address).replicas[0];
@@ -108,6 +124,7 @@ describe("a Cluster with replicas, TLS and an ACL user", { timeout: 60_000 }, ()
   });
 
   test("a frozen primary is left for its successor, with every confirmed write", async () => {
+    await noticeFailuresQuickly();
     await expectFailover(
       cluster,
       "frozen",
