@@ -21,6 +21,7 @@ x-cluster-node: &cluster-node
     redis-server --appendonly yes --appendfsync always --save "" --auto-aof-rewrite-min-size 256mb
     --maxmemory ${REDIS_MAX_MEMORY:-1gb} --maxmemory-policy noeviction --requirepass "${REDIS_PASSWORD-}"
     --masterauth "${REDIS_PASSWORD-}" --cluster-enabled yes --cluster-node-timeout 5000
+    --cluster-replica-validity-factor 4 --repl-timeout 20
 
 x-login: &login
   WARREN_DEFAULT_USER: ${WARREN_DEFAULT_USER:-admin}

@@ -4,12 +4,12 @@ import {
   levelOf,
   type NodeReport,
   RedisClient,
+  SLOT_COUNT,
   STALE_REPLICA,
   waitsForReplicas,
 } from "@warrenmq/redis";
 import type { Finding } from "./rows.js";
 
-const SLOT_COUNT = 16_384;
 /** The share of the watermark at which memory is worth a warning. */
 const NEARLY_FULL = 0.85;
 /** A longer pause of confirms makes publishes fail. */

@@ -12,7 +12,7 @@ import { parseInfo } from "./replies.js";
 import { type NodeSettings, readSettings, refusedWait, risksAt, unsafeSettings } from "./settings.js";
 import { Subscriber } from "./subscriber.js";
 import { ticksIn } from "./ticks.js";
-import { cureTornLog } from "./torn-log.js";
+import { cureTornLog, FAILED_REWRITE } from "./torn-log.js";
 import { addressOf, type Endpoint } from "./url.js";
 
 const INFO_MAX_AGE_MS = 250;
@@ -168,10 +168,11 @@ export class Primary {
   }
 
   /** Where that cannot be done the link still opens, for reading, and the settings are found unsafe. */
-  private async cureLog(link: PrimaryLink): Promise<void> {
-    if (this.curedRunId === link.runId) return;
+  private async cureLog(link: PrimaryLink): Promise<boolean> {
+    if (this.curedRunId === link.runId) return true;
     const tools = { logger: this.context.logger, spareKey: () => this.context.spareKeyOn(this) };
     if (await cureTornLog(link, tools)) this.curedRunId = link.runId;
+    return this.curedRunId === link.runId;
   }
 
   private objection(): WarrenError | undefined {
@@ -225,8 +226,8 @@ export class Primary {
     const link = this.durable.current ?? (await this.open(this.plain));
     const settings = await readSettings(link.connection);
     // The login may have been given the means since the link opened.
-    if (settings.tornLogCure !== "none") await this.cureLog(link);
-    this.lastSettings = settings;
+    const hasCureFailed = settings.tornLogCure !== "none" && !(await this.cureLog(link));
+    this.lastSettings = hasCureFailed ? { ...settings, diskRisks: [...settings.diskRisks, FAILED_REWRITE] } : settings;
     // A refused WAIT matters only if there are replicas to wait for.
     if (settings.waitRefusal) await this.info.renew();
     if (!this.objection()) this.context.alarms.clear(this.address, "durability");

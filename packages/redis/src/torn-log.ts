@@ -33,7 +33,7 @@ export interface TornLogTools {
   spareKey(): string;
 }
 
-/** Resolves to true once scripts can safely be appended to the node's log, or to false if this login cannot see to it. */
+/** Resolves to true once scripts can safely be appended to the node's log, or to false if that cannot be seen to. */
 export async function cureTornLog({ connection, promotion }: PrimaryLink, tools: TornLogTools): Promise<boolean> {
   let settings: NodeSettings | undefined;
   for (;;) {
@@ -61,12 +61,16 @@ export async function cureTornLog({ connection, promotion }: PrimaryLink, tools:
         await connection.call("EVAL", [PADDING_SCRIPT, 1, tools.spareKey()]);
         continue;
       }
-      // It is refused while another process's rewrite runs, which does as well.
-      if (cure === "rewrite") await connection.call("BGREWRITEAOF", []).catch(refusalOf);
+      const answer = cure === "rewrite" && (await connection.call("BGREWRITEAOF", []).catch(refusalOf));
+      // Another process's rewrite does as well.
+      if (typeof answer === "string" && !answer.includes("in progress")) return false;
       await sleep(POLL_MS);
     }
   }
 }
+
+export const FAILED_REWRITE =
+  "its log may be torn, and BGREWRITEAOF must succeed, but fails (Redis's own log says why)";
 
 const PADDING_NOTICE =
   "Redis has restarted, and calls wait while its log is padded up to the next automatic rewrite. " +

@@ -1,4 +1,4 @@
-import { readdir, readFile, truncate } from "node:fs/promises";
+import { readdir, readFile, rename, rm, truncate, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { eventually, startCluster, startRedis } from "@warrenmq/testkit";
 import { describe, expect, test } from "vitest";
@@ -94,6 +94,21 @@ test("a login with no means to cure it is refused, and cures it once it has them
   expect(await pairs(node)).toEqual([2, 2]);
 });
 
+test("a Redis whose rewrite cannot start is refused until it can", async () => {
+  const { node, url } = await startTorn();
+  const directory = join((await node.command("CONFIG", "GET", "dir"))[1], "appendonlydir");
+  await rename(directory, `${directory}.aside`);
+  await writeFile(directory, "");
+  const client = await connect(url);
+  await expect(addPair(client)).rejects.toThrow("BGREWRITEAOF must succeed");
+  await rm(directory);
+  await rename(`${directory}.aside`, directory);
+  await addPair(client);
+  await rewritten(node);
+  await node.restart();
+  expect(await pairs(node)).toEqual([2, 2]);
+});
+
 test("a Redis that will not load a torn log needs no cure", async () => {
   const config = { "auto-aof-rewrite-percentage": 0, "aof-load-truncated": "no" };
   const { url, nodes } = await temporary(startRedis({ user: confined, config }));
@@ -129,6 +144,22 @@ describe("a replica", () => {
     await rewritten(replica);
     await replica.restart();
     expect(await pairs(replica)).toEqual([2, 2]);
+  });
+
+  test("that rejoins from its own torn log keeps scripts whole through its next restart", async () => {
+    const { primary, replica, follow } = await startPair();
+    await follow();
+    await rewritten(replica);
+    await primary.command("EVAL", PAIR, 1, KEY);
+    await eventually(async () => expect(await pairs(replica)).toEqual([2, 2]));
+    await tear(replica);
+    await replica.restart();
+    await follow();
+    await rewritten(replica);
+    await primary.command("EVAL", PAIR, 1, KEY);
+    await eventually(async () => expect(await pairs(replica)).toEqual([3, 3]));
+    await replica.restart();
+    expect(await pairs(replica)).toEqual([3, 3]);
   });
 
   test("that is promoted just after its sync confirms nothing until its own log holds the data", async () => {
