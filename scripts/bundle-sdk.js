@@ -35,11 +35,7 @@ const forNode = { cwd: root, platform: "node", checks: { bundlerTimings: false }
 const common = {
   ...forNode,
   plugins: [selfContained],
-  // Only `debug` asks for this one, to colour its output.
-  external: ["supports-color"],
   treeshake: { moduleSideEffects: (id) => id.includes("node_modules"), manualPureFunctions: ["defineScript"] },
-  // ioredis reads it for a debugging option that Warren leaves off.
-  transform: { define: { __dirname: '""' } },
 };
 
 /** A thread has no file to start from, so it starts from text. */
@@ -64,8 +60,6 @@ await build({
 await build({
   ...forNode,
   input: inputs(".d.ts"),
-  // No public type comes from ioredis, so this only spares reading it.
-  external: ["ioredis"],
   treeshake: { moduleSideEffects: false },
   plugins: [dts({ dtsOnly: true, generator: "oxc" })],
   output: { dir, entryFileNames: "[name].d.cts", chunkFileNames: "[name]-[hash].d.cts" },

@@ -1,5 +1,5 @@
 import type { Broker } from "@warrenmq/core";
-import { type IoredisClient, openIoredis } from "@warrenmq/redis";
+import { type IoredisClient, openIoredis } from "@warrenmq/redis/ioredis";
 import type { Processor, Queue, QueueOptions } from "bullmq";
 import { type Attempt, aborted, pause, untilAborted } from "./task.js";
 import { type JobWithJson, VerbatimQueue, VerbatimWorker } from "./verbatim.js";

@@ -109,12 +109,8 @@ export class RedisClient {
 
   /** Groups items by the primary that holds their key, in the order of the slots. */
   groupByPrimary<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
-    const groups = new Map<Primary | undefined, Item[]>();
-    for (const item of items.toSorted((one, other) => slotOf(keyOf(one)) - slotOf(keyOf(other)))) {
-      const primary = this.slotMap.primaryOf(keyOf(item));
-      groups.get(primary)?.push(item) ?? groups.set(primary, [item]);
-    }
-    return [...groups.values()];
+    const sorted = items.toSorted((one, other) => slotOf(keyOf(one)) - slotOf(keyOf(other)));
+    return [...Map.groupBy(sorted, (item) => this.slotMap.primaryOf(keyOf(item))).values()];
   }
 
   /** Throws "unsafe_redis" if a primary could lose confirmed messages. */
@@ -162,14 +158,10 @@ export class RedisClient {
     this.backoff.close();
   }
 
-  private measureRoom(primary: Primary): Promise<boolean> {
-    return new Promise((resolve) => {
-      const answer = (): void => {
-        clearTimeout(timer);
-        resolve(!primary.isFull);
-      };
-      const timer = setTimeout(answer, ROOM_PATIENCE_MS);
-      primary.info.renew().then(answer, answer);
-    });
+  private async measureRoom(primary: Primary): Promise<boolean> {
+    const { promise: impatience, resolve } = Promise.withResolvers<void>();
+    using _timer = setTimeout(resolve, ROOM_PATIENCE_MS);
+    await Promise.race([primary.info.renew().catch(() => {}), impatience]);
+    return !primary.isFull;
   }
 }

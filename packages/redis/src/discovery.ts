@@ -83,9 +83,10 @@ export class Discovery {
   private async askOne(node: Endpoint): Promise<View> {
     const address = addressOf(node);
     if (this.isClosed) throw new LinkError(`Redis at ${address} is no longer asked`);
-    const reconnector =
-      this.reconnectors.get(address) ?? new Reconnector(node, this.access, async (connection) => connection);
-    this.reconnectors.set(address, reconnector);
+    const reconnector = this.reconnectors.getOrInsertComputed(
+      address,
+      () => new Reconnector(node, this.access, async (connection) => connection),
+    );
     return this.query(await reconnector.open(), node);
   }
 }

@@ -2,7 +2,6 @@ export type { Listening } from "./channels.js";
 export { type Alarm, type Durability, type Link, type NodeReport, RedisClient, type RunOptions } from "./client.js";
 export { DISK_ALARM_KEY } from "./disk.js";
 export { fewestReplicas, levelOf, waitsForReplicas } from "./durability.js";
-export { type IoredisClient, openIoredis } from "./ioredis-client.js";
 export { passwordFile, readPasswordFile } from "./password-file.js";
 export { STALE_REPLICA } from "./replication.js";
 export { parseInfo } from "./replies.js";

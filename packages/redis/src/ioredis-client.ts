@@ -1,4 +1,5 @@
 // Plain ioredis clients, for a library that takes one. They never reconnect: their owner starts over instead.
+// This is an entry of its own, so that the SDK does not load ioredis.
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import { WarrenError } from "@warrenmq/base";

@@ -91,8 +91,10 @@ export class SlotMap {
     this.byAddress = new Map();
     this.ranges = view.ranges.map(({ first, last, primary: endpoint }) => {
       const address = addressOf(endpoint);
-      const primary = this.byAddress.get(address) ?? former.get(address) ?? new Primary(endpoint, this.context);
-      this.byAddress.set(address, primary);
+      const primary = this.byAddress.getOrInsertComputed(
+        address,
+        () => former.get(address) ?? new Primary(endpoint, this.context),
+      );
       return { first, last, primary };
     });
     if (this.context.kind === "cluster") {

@@ -1,7 +1,8 @@
 import type { Arguments } from "@warrenmq/admin";
 import { randomToken, WarrenError } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
-import { describeUrl, openIoredis } from "@warrenmq/redis";
+import { describeUrl } from "@warrenmq/redis";
+import { openIoredis } from "@warrenmq/redis/ioredis";
 import { checkExchange, checkLength, invalid, type Named, Registry } from "../registry.js";
 import { checkJobOptions } from "./job-options.js";
 
