@@ -4,6 +4,25 @@ local Limits = require("features/limits")
 
 local ReadAhead = {}
 
+-- With less, a consumer is too slow to be dealt runs; see features/runs.lua.
+local LEAST_FOR_RUNS = 20
+
+local function add(count, step)
+  count = (count or 0) + step
+  return count > 0 and count or nil
+end
+
+-- Enters a consumer in the queue's counts of ranked and quick ones, with a `step` of 1, or takes it out with -1.
+function ReadAhead.count(queue, subscription, step)
+  local state = queue.state
+  if subscription.consuming and subscription.priority ~= 0 then
+    state.ranked = add(state.ranked, step)
+  end
+  if subscription.consuming and (subscription.readAhead or 0) >= LEAST_FOR_RUNS then
+    state.quick = add(state.quick, step)
+  end
+end
+
 -- Gives the subscription what it asks for, unless that would change a rule. Returns the terms on which it may ask.
 function ReadAhead.grant(queue, subscription, wanted)
   local settings, state = queue.settings, queue.state
@@ -15,7 +34,12 @@ function ReadAhead.grant(queue, subscription, wanted)
     or state.paused
     or state.ranked
   )
-  subscription.readAhead = wanted and (isAllowed and wanted or 0)
+  local granted = wanted and (isAllowed and wanted or 0)
+  if granted ~= subscription.readAhead then
+    ReadAhead.count(queue, subscription, -1)
+    subscription.readAhead = granted
+    ReadAhead.count(queue, subscription, 1)
+  end
   return isAllowed and { now = Context.now, messageTtlMs = settings.messageTtlMs } or nil
 end
 

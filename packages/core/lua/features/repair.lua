@@ -15,6 +15,7 @@ local Marks = require("base/marks")
 local Messages = require("queue/messages")
 local Ordering = require("features/ordering")
 local Queue = require("queue/queue")
+local ReadAhead = require("features/read-ahead")
 local SingleActive = require("features/single-active")
 local Store = require("store/store")
 local command = require("base/command")
@@ -53,6 +54,7 @@ local function relist(queue, subscription)
   subscription.held, subscription.turn = 0, nil
   if subscription.consuming and not subscription.ended then
     state.consumers, state.serial = state.consumers + 1, state.serial + 1
+    ReadAhead.count(queue, subscription, 1)
     command("ZADD", index, score and score ~= "inf" and score or state.serial, subscription.id)
   else
     subscription.consuming = false
@@ -71,7 +73,7 @@ local function begin(queue)
   local state = queue.state
   Store.recount.begin(queue)
   state.readyBytes, state.held, state.blocked, state.waiting, state.locked, state.consumers = 0, 0, 0, 0, 0, 0
-  state.leaving = nil
+  state.leaving, state.ranked, state.quick = nil, nil, nil
   for _, part in ipairs({ "turns", "expiries", "locks", "keyOf", "blocked" }) do
     command("UNLINK", Keys.part(queue, part))
   end

@@ -48,7 +48,6 @@ operations.subscribe = Operation.define(function(queue, request)
     timeoutMs = request.timeoutMs,
     retry = request.retry,
   }
-  state.ranked = state.ranked or request.priority ~= 0 or nil
   Subscriptions.add(queue, subscription, request.info)
   return { status = "ok", more = Flow.advance(queue, true), sequence = subscription.sequence }
 end)

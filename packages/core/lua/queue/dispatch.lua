@@ -2,6 +2,7 @@
 local Budget = require("base/budget")
 local Deliver = require("queue/deliver")
 local Queue = require("queue/queue")
+local Runs = require("features/runs")
 local Store = require("store/store")
 local Throttle = require("features/throttle")
 local Turns = require("queue/turns")
@@ -26,6 +27,24 @@ local function fitting(queue, subscription)
   return math.ceil(math.min(likely, MOST_READ_BYTES / queue.state.largest))
 end
 
+local function serve(queue, subscription, most)
+  local delivered = Deliver.some(queue, subscription, math.min(most, Budget.deliveries, fitting(queue, subscription)))
+  Throttle.spend(queue, delivered)
+  return delivered
+end
+
+-- Says whether it was a run's turn.
+local function dealRun(queue, quota)
+  if quota > MOST_DEALT_SINGLY or not hasBudget() then
+    return false
+  end
+  local taker, left = Runs.current(queue)
+  if taker then
+    Runs.spend(queue, serve(queue, taker, math.min(left, quota, Turns.credit(queue, taker))))
+  end
+  return taker ~= nil
+end
+
 -- Deals to `takers` for one round, or for as many as it takes if they are all there are.
 local function deal(queue, takers, quota, oneRound)
   local share = (#takers > 1 and quota <= MOST_DEALT_SINGLY) and 1 or math.ceil(quota / #takers)
@@ -38,9 +57,7 @@ local function deal(queue, takers, quota, oneRound)
     local subscription = takers[index]
     local credit = Turns.credit(queue, subscription)
     if credit > 0 then
-      local wanted = math.min(share, quota, credit, Budget.deliveries, fitting(queue, subscription))
-      local delivered = Deliver.some(queue, subscription, wanted)
-      Throttle.spend(queue, delivered)
+      local delivered = serve(queue, subscription, math.min(share, quota, credit))
       quota, idle = quota - delivered, 0
       if delivered > 0 then
         lastServed = index
@@ -64,15 +81,17 @@ function Dispatch.run(queue)
     if quota <= 0 then
       return false
     end
-    local takers, anyInLine = Turns.next(queue, math.min(quota, MOST_TAKERS))
-    if not anyInLine then
-      return false
-    elseif not hasBudget() then
-      return true
-    end
-    Budget.deliveries = Budget.deliveries - 1
-    if #takers > 0 then
-      deal(queue, takers, quota, #takers < queue.state.consumers)
+    if not (queue.state.quick and dealRun(queue, quota)) then
+      local takers, anyInLine = Turns.next(queue, math.min(quota, MOST_TAKERS))
+      if not anyInLine then
+        return false
+      elseif not hasBudget() then
+        return true
+      end
+      Budget.deliveries = Budget.deliveries - 1
+      if #takers > 0 then
+        deal(queue, takers, quota, #takers < queue.state.consumers)
+      end
     end
   end
   return false

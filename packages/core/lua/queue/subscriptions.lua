@@ -6,6 +6,7 @@ local Holdings = require("queue/holdings")
 local Keys = require("base/keys")
 local Lifecycle = require("queue/lifecycle")
 local Queue = require("queue/queue")
+local ReadAhead = require("features/read-ahead")
 local Returns = require("queue/returns")
 local SingleActive = require("features/single-active")
 local Store = require("store/store")
@@ -27,6 +28,7 @@ function Subscriptions.add(queue, subscription, info)
   Holdings.add(subscription.session, queue.id, subscription.id)
   if subscription.consuming then
     state.consumers = state.consumers + 1
+    ReadAhead.count(queue, subscription, 1)
     SingleActive.choose(queue)
     Turns.update(queue, subscription)
   end
@@ -38,6 +40,7 @@ function Subscriptions.cancel(queue, subscription)
     return
   end
   local state = queue.state
+  ReadAhead.count(queue, subscription, -1)
   subscription.consuming = false
   Turns.update(queue, subscription)
   command("ZADD", index(queue), "+inf", subscription.id)

@@ -1,6 +1,6 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { Broker } from "@warrenmq/core";
 import { type Deployment, deployments, endProcess, eventually, killWithParent, Random } from "@warrenmq/testkit";
 import { returnReadAhead } from "@warrenmq/worker-sdk/subscription";
@@ -115,12 +115,43 @@ describe.each(deployments)("read-ahead on $name", ({ start }) => {
     expect(seen.mostHeld).toBe(1);
   });
 
-  test("there is none beside a consumer of another priority", async () => {
+  test("there is none beside a consumer of another priority, until that one leaves", async () => {
     const queue = await backlog(80);
-    await queue.consume({ priority: -1, prefetch: 0 });
+    const ranked = await queue.consume({ priority: -1, prefetch: 0 });
     const { seen, reach } = await quickConsumer(queue);
     await reach(80);
     expect(seen.mostHeld).toBe(1);
+    await ranked.subscription.close();
+    await queue.sendAll(range(500, 80));
+    await reach(580);
+    expect(seen.mostHeld).toBeGreaterThan(1);
+  });
+
+  test("consumers are dealt runs while all of them are quick, and otherwise one message each", async () => {
+    const queue = await openQueue(broker);
+    const consumers = [];
+    for (const _ of range(3)) consumers.push(await queue.consume({ prefetch: 100, autoAck: true }));
+    // A pace that is measured would depend on this machine's load.
+    function askFor({ subscription }, credit) {
+      subscription.registration.readAhead = { credit };
+      subscription.registration.onPoll();
+      return subscription.flush();
+    }
+    async function sharesOf(count) {
+      await queue.sendAll(range(count));
+      await Promise.all(consumers.map(({ subscription }) => subscription.flush()));
+      return consumers.map(({ received }) => received.splice(0).map(numberOf));
+    }
+
+    for (const consumer of consumers) await askFor(consumer, 40);
+    expect(await sharesOf(12)).toEqual([range(4), range(4, 4), range(4, 8)]);
+    await askFor(consumers[1], 0);
+    expect((await sharesOf(6)).flat()).toEqual([0, 3, 1, 4, 2, 5]);
+    await consumers[1].subscription.close();
+    expect(await sharesOf(5)).toEqual([range(4), [], [4]]);
+    // A run ends with its millisecond.
+    await sleep(2);
+    expect(await sharesOf(1)).toEqual([[0], [], []]);
   });
 
   test("an urgent message overtakes what was read ahead, once the consumer is slow", async () => {
