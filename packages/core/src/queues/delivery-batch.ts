@@ -63,6 +63,12 @@ interface BatchHead {
   readonly timeoutMs?: number;
 }
 
+interface SentHead extends BatchHead {
+  readonly parts: number;
+  readonly refs: string;
+  readonly marks?: Record<number, number>;
+}
+
 /** The other parts start with the format's version. */
 const HEAD_START = "{".charCodeAt(0);
 
@@ -70,20 +76,26 @@ function headLength(first: Buffer): number {
   return first.indexOf(0x0a) + 1;
 }
 
+function readHead(first: Buffer): SentHead {
+  return JSON.parse(first.toString("utf8", 0, headLength(first)));
+}
+
 /** Collects the pub/sub messages of one batch after another. Each batch's are published together. */
 export class BatchCollector {
+  private head: SentHead | undefined;
   private parts: Buffer[] = [];
-  private expected = 0;
 
-  /** Returns the batch's parts when this is the last of them. A batch that a lost connection cut short is dropped. */
-  add(part: Buffer): Buffer[] | undefined {
+  /** Returns the batch when this is its last part. One that a lost connection cut short is dropped. */
+  add(part: Buffer): DeliveryBatch | undefined {
     if (part[0] === HEAD_START) {
+      this.head = readHead(part);
       this.parts = [];
-      this.expected = Number(/"parts":(\d+)/.exec(part.toString("latin1", 0, headLength(part)))?.[1]);
     }
-    if (this.parts.length >= this.expected || this.parts.push(part) < this.expected) return undefined;
-    this.expected = 0;
-    return this.parts.splice(0);
+    const { head, parts } = this;
+    if (!head || parts.push(part) < head.parts) return undefined;
+    this.head = undefined;
+    this.parts = [];
+    return decodeBatch(parts, head);
   }
 }
 
@@ -93,15 +105,12 @@ export interface DeliveryBatch {
 }
 
 /** Reads what Redis sends: a line of JSON and then envelopes, in parts that split between refs. */
-export function decodeBatch(parts: readonly Buffer[]): DeliveryBatch {
+export function decodeBatch(parts: readonly Buffer[], head: SentHead = readHead(parts[0] as Buffer)): DeliveryBatch {
   let offset = headLength(parts[0] as Buffer);
-  const head: BatchHead & { refs: string; marks?: Record<number, number> } = JSON.parse(
-    (parts[0] as Buffer).toString("utf8", 0, offset),
-  );
   const deliveries: QueuedMessage[] = [];
   let part = 0;
   let bytes = parts[0] as Buffer;
-  for (const ref of head.refs === "" ? [] : head.refs.split(",")) {
+  for (const ref of refsOf(head)) {
     if (offset === bytes.length) {
       bytes = parts[++part] as Buffer;
       offset = 0;
@@ -111,6 +120,12 @@ export function decodeBatch(parts: readonly Buffer[]): DeliveryBatch {
     offset = (deliveries.at(-1) as QueuedMessage).end;
   }
   return { head, deliveries };
+}
+
+function refsOf({ refs }: SentHead): string[] {
+  // Most batches of a fleet that keeps up have one ref, which needs no split.
+  if (!refs.includes(",")) return refs === "" ? [] : [refs];
+  return refs.split(",");
 }
 
 /** A ref of the form `pack:first:count` stands for that many members of a pack. */

@@ -97,7 +97,7 @@ export class Inbox {
         session,
         onRetry,
       });
-      for (const parts of reply.batches) this.receive(parts);
+      for (const parts of reply.batches) this.receive(decodeBatch(parts));
       return reply.result;
     } catch (error) {
       // It may have run, and made deliveries that its reply would have brought.
@@ -138,8 +138,8 @@ export class Inbox {
     const collector = new BatchCollector();
     this.channel = this.redis.listen(this.keys.inboxChannel(sessionId), {
       onMessage: (message) => {
-        const parts = collector.add(message);
-        if (parts) this.receive(parts);
+        const batch = collector.add(message);
+        if (batch) this.receive(batch);
       },
       onListening: () => this.disrupt(),
       onLost: () => this.schedulePoll(POLL_WHILE_DEAF_MS),
@@ -160,8 +160,7 @@ export class Inbox {
     }, delayMs).unref();
   }
 
-  private receive(parts: readonly Buffer[]): void {
-    const batch = decodeBatch(parts);
+  private receive(batch: DeliveryBatch): void {
     const receiver = this.receivers.get(batch.head.subscription);
     if (receiver && batch.head.stale) receiver.onDisrupted();
     else if (receiver) receiver.onBatch(batch);
