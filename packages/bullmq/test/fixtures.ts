@@ -7,11 +7,11 @@ import { eventually } from "@warrenmq/testkit";
 import { decodeProperties } from "@warrenmq/wire";
 
 /** What a warren process does for schedules and bridges, without its listeners. */
-export async function startServer(url: string) {
+export async function startServer(url: string, role: "server" | "worker" = "server") {
   const log: string[] = [];
   const note = (facts: object, message: string) => void log.push(`${message} ${JSON.stringify(facts)}`);
   const logger = { info: note, warn: note, error: note };
-  const broker = await Broker.open(url, { role: "server", logger });
+  const broker = await Broker.open(url, { role, logger });
   const supervisor = startBullMq({ broker, logger });
   return {
     broker,

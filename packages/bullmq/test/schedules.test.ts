@@ -1,4 +1,5 @@
 import { execFile, spawn } from "node:child_process";
+import dns from "node:dns";
 import { once } from "node:events";
 import { appendFile, copyFile, mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -148,8 +149,13 @@ describe.concurrent("running schedules", { timeout: 60_000 }, () => {
     onTestFinished(() => redis.stop());
     const directory = await mkdtemp(join(tmpdir(), "warren-certificates-"));
     onTestFinished(() => rm(directory, { recursive: true }));
-    // The system resolves both spellings to loopback, and neither is an IP address to TLS.
-    const [first, second] = ["localhost", "127.1"];
+    // Not every system has a second name for loopback.
+    const [first, second] = ["localhost", "other.localhost"];
+    const { lookup } = dns;
+    const resolver = vi
+      .spyOn(dns, "lookup")
+      .mockImplementation((host, ...rest) => lookup(host === second ? first : host, ...rest));
+    onTestFinished(() => resolver.mockRestore());
     const ca = join(directory, "ca.pem");
     await copyFile(new URL(redis.url).searchParams.get("ca"), ca);
     const settings = [];
@@ -167,7 +173,8 @@ describe.concurrent("running schedules", { timeout: 60_000 }, () => {
     });
     // Not the node that holds the schedulers.
     const url = `rediss://${second}:${redis.nodes[1].port}?ca=${ca}`;
-    const { broker, stop } = await startServer(url);
+    // Unlike a server, an idle worker starts no heartbeat thread, which would not know the second name.
+    const { broker, stop } = await startServer(url, "worker");
     onTestFinished(stop);
     await declareQueue(broker, "ticks");
     await mqctl(url, "set_schedule", "beat", "", "ticks", "--every", "100ms");
