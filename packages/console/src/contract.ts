@@ -128,6 +128,14 @@ export interface MessagePage {
   is_cut?: boolean;
 }
 
+export interface Transfer {
+  moved: number;
+  /** The queues whose length limits left messages where they were. */
+  full: string[];
+  /** Messages that a replay left, since they never died or their queue is gone. */
+  skipped: number;
+}
+
 export interface Exchange {
   name: string;
   vhost: string;

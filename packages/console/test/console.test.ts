@@ -55,7 +55,7 @@ test("shows names, headers and bodies as text", async () => {
   expect(await page.locator("main img").count()).toBe(0);
   await press("Delete");
   await answer();
-  await sees("Queue deleted.");
+  await sees("Queue deleted, with 1 message.");
   await page.goto("/#/queues/%2F/.");
   await sees("A browser cannot address");
 });

@@ -104,6 +104,9 @@ describe("what destroys or widens is shown first", () => {
     await press("Purge");
     await sees("In virtual host doomed");
     await sees("dropped for good: 1 ready, 1 delayed.");
+    await answer();
+    await sees("Purged 2 messages.");
+    for (const headers of [{}, { "x-delay": 3_600_000 }]) await api.publish("doomed", "q", "m", { headers });
     await page.goto("/#/users");
     await skip(5000);
     await pressInRow(/^doomed Delete/, "Delete");
@@ -150,6 +153,22 @@ describe("results say what happened", () => {
     await answer();
     await sees(/Refused by full.*would double it/);
     expect(await dialog().count()).toBe(0);
+  });
+
+  test("a move stops at the length limit, and a replay leaves what has no queue", async () => {
+    await fill("orphans", 0);
+    await fill("short", 0, { "x-max-length": 1 });
+    await fill("was", 3, { "x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "orphans" });
+    await eventually(async () => (await readyIn("orphans")) === 3);
+    await api.delete("/queues/%2F/was");
+    await page.goto("/#/queues/%2F/orphans");
+    await press("Replay dead letters");
+    await answer();
+    await sees("Replayed 0 messages. Left 3 that never died, or whose queue is gone.");
+    await back();
+    await press("Move");
+    await answer({ "To queue": "short" });
+    await sees("Moved 1 message. Others stay here, for lack of room in short.");
   });
 
   test("editing a user who was deleted does not bring them back", async () => {

@@ -30,7 +30,7 @@ export async function request<Reply>(
     signal: AbortSignal.any([AbortSignal.timeout(timeoutMs), ...(signal ? [signal] : [])]),
     // Without this, a refusal would open the browser's own password prompt.
     credentials: "omit",
-    headers: { authorization: `Bearer ${login}`, "content-type": "application/json" },
+    headers: { authorization: `Bearer ${login}`, "content-type": "application/json", prefer: "return=representation" },
     body: JSON.stringify(body),
   })
     .then(async (sent) => [sent, sent.headers.get("content-type")?.includes("json") ? await sent.json() : undefined])

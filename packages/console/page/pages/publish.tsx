@@ -22,7 +22,10 @@ interface Outgoing {
   properties: Api.Table;
 }
 
-/** The reply tells neither of a dropped duplicate nor which queue was full, and the queues' counters do. */
+/**
+ * The reply tells neither of a dropped duplicate nor which queue was full, so this watches the queues' counters. Other
+ * publishers move those too: only a counter that stood still proves anything.
+ */
 async function send(vhost: string, exchange: string, message: Outgoing): Promise<string> {
   const address = path`/exchanges/${vhost}/${exchangeInPath(exchange)}`;
   const { routing_key, properties } = message;
@@ -32,26 +35,29 @@ async function send(vhost: string, exchange: string, message: Outgoing): Promise
     Promise.all(followed.map(async (name) => (await find<Api.Queue>(path`/queues/${vhost}/${name}`))?.message_stats));
 
   const before = await readCounters();
-  const { routed, isRefused } = await change<{ routed: boolean; isRefused?: boolean }>(
-    "POST",
-    `${address}/publish`,
-    message,
-  ).catch((error: ApiError) =>
-    error.message.startsWith("Unable to publish") ? { routed: true, isRefused: true } : Promise.reject(error),
+  const outcome = await change<{ routed: boolean }>("POST", `${address}/publish`, message).then(
+    ({ routed }) => (routed ? "stored" : "unroutable"),
+    (error: ApiError) => (error.message.startsWith("Unable to publish") ? "refused" : Promise.reject(error)),
   );
-  if (!routed) throw new Error("No queue took the message: no binding matches it.");
-  if (!isRefused && !properties.message_id) return `Message published to ${plural(queues.length, "queue")}.`;
+  if (outcome === "unroutable") throw new Error("No queue took the message: no binding matches it.");
+  const published = `Message published to ${plural(queues.length, "queue")}.`;
+  if (outcome === "stored" && !properties.message_id) return published;
 
   // The message is out, so a failure to learn more must not look like a failure to publish.
   const after = await readCounters().catch(() => []);
-  const rose = (at: number, counter: "publish" | "deduplicate"): boolean =>
-    after[at]?.[counter] !== before[at]?.[counter];
-  const missed = followed.filter((_, at) => !rose(at, "publish") && rose(at, "deduplicate") !== Boolean(isRefused));
-  if (!isRefused && missed.length === 0) return `Message published to ${plural(queues.length, "queue")}.`;
+  const stoodStill = (counter: "publish" | "deduplicate"): Set<string> =>
+    new Set(followed.filter((_, at) => after[at] && after[at][counter] === before[at]?.[counter]));
+  const [tookNothing, droppedNothing] = [stoodStill("publish"), stoodStill("deduplicate")];
+  const missed = [...tookNothing].filter((name) => droppedNothing.has(name) === (outcome === "refused"));
+  if (outcome === "stored" && missed.length === 0) {
+    return droppedNothing.size === queues.length
+      ? published
+      : `${published} One that had seen this id may have dropped it.`;
+  }
   const who = someOf(queues.length === 1 ? queues : missed) || "a queue";
-  const why = isRefused ? `Refused by ${who}, for being full.` : `Dropped by ${who}, as a duplicate.`;
+  const why = outcome === "refused" ? `Refused by ${who}, for being full.` : `Dropped by ${who}, as a duplicate.`;
   if (Math.max(missed.length, 1) === queues.length) throw new Error(`${why} Nothing was stored.`);
-  return `${why} The other queues that it goes to have it, so publishing again would double it there.`;
+  return `${why} Its other queues keep it if they can, and publishing again would double it there.`;
 }
 
 export function publish({ vhost, exchange, routingKey, headers, properties }: Draft): void {

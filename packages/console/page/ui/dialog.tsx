@@ -31,7 +31,8 @@ interface Removal extends Pick<Question, "verb" | "vhost" | "leadsTo" | "warn"> 
   what: string;
   consequence: ComponentChildren;
   path: string;
-  done: string;
+  /** As a function, it is given the number of things that went. */
+  done: string | ((count: number) => string);
 }
 
 /** Asks before a DELETE. */
@@ -41,7 +42,8 @@ export function confirmRemoval({ what, consequence, path, done, ...rest }: Remov
     title: `${rest.verb} ${what}?`,
     body: <div>{consequence}</div>,
     dangerous: true,
-    submit: () => change("DELETE", path).then(() => done),
+    submit: () =>
+      change<{ count: number }>("DELETE", path).then((reply) => (typeof done === "string" ? done : done(reply.count))),
   });
 }
 

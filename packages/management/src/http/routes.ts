@@ -78,10 +78,13 @@ export class Routes {
     this.#add("POST", path, rule, handler);
   }
 
+  /** A handler may return how many things went, which a client gets if it prefers that to RabbitMQ's empty answer. */
   delete<Path extends string>(path: Path, rule: Rule<Path>, handler: Handler<Path, unknown>): void {
     this.#add("DELETE", path, rule, async (call) => {
-      await handler(call);
+      const count = await handler(call);
+      if (typeof count === "number" && call.request.headers.prefer === "return=representation") return { count };
       call.reply.code(204);
+      return undefined;
     });
   }
 

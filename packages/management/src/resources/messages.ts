@@ -103,12 +103,16 @@ export function messages(routes: Routes, { broker }: Context): void {
     (await contentsFor(caller, "read", params)).purge(params.name),
   );
 
-  routes.post("/queues/:vhost/:name/move", needs("read", "queue"), async ({ caller, params, body }) => {
-    const { destination, count } = await body(MoveBody);
-    const contents = await contentsFor(caller, "read", params);
-    await checkMayEnqueue(caller, params.vhost);
-    return contents.move(params.name, destination, { limit: count });
-  });
+  routes.post(
+    "/queues/:vhost/:name/move",
+    needs("read", "queue"),
+    async ({ caller, params, body }): Promise<Api.Transfer> => {
+      const { destination, count } = await body(MoveBody);
+      const contents = await contentsFor(caller, "read", params);
+      await checkMayEnqueue(caller, params.vhost);
+      return contents.move(params.name, destination, { limit: count });
+    },
+  );
 
   routes.post("/queues/:vhost/:name/replay", needs("read", "queue"), async ({ caller, params, body }) => {
     const { count } = await body(ReplayBody);

@@ -62,6 +62,7 @@ export function queues(routes: Routes, { admin: { topology }, broker, history }:
   routes.delete("/queues/:vhost/:name", "management", async ({ caller, params: { vhost, name }, query }) => {
     const { "if-unused": ifUnused, "if-empty": ifEmpty } = query(DeleteQuery);
     (await caller.rightsIn(vhost)).check("configure", "queue", name);
-    await topology.deleteQueue(vhost, name, { ifUnused, ifEmpty });
+    const lost = await topology.deleteQueue(vhost, name, { ifUnused, ifEmpty });
+    return Object.values(lost).reduce((sum, count) => sum + count, 0);
   });
 }

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type * as Api from "../../../src/contract.js";
 import { change, revision } from "../../api/client.js";
 import { useLive } from "../../api/use-live.js";
-import { count, plural, timeOfDay } from "../../format.js";
+import { count, plural, someOf, timeOfDay } from "../../format.js";
 import { place, setQuery } from "../../location.js";
 import { ask } from "../../ui/dialog.js";
 import { Field, type Values } from "../../ui/form.js";
@@ -18,6 +18,20 @@ const SHOWN_BYTES = 20_000;
 const limitField = <Field label="At most" name="count" type="number" min={1} hint="All" />;
 const limitOf = (values: Values): number | undefined => (values("count") ? Number(values("count")) : undefined);
 
+/** If nothing could go, that is a failure, and the dialog stays open. */
+async function transfer(done: string, address: string, body: object): Promise<string> {
+  const { moved, full, skipped } = await change<Api.Transfer>("POST", address, body);
+  const report = [
+    `${done} ${plural(moved, "message")}.`,
+    full.length > 0 && `Others stay here, for lack of room in ${someOf(full)}.`,
+    skipped > 0 && `Left ${count(skipped)} that never died, or whose queue is gone.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+  if (moved === 0) throw new Error(report);
+  return report;
+}
+
 function replay({ vhost, name }: Api.Queue, address: string): void {
   ask({
     title: `Replay the dead letters in ${name}`,
@@ -29,16 +43,13 @@ function replay({ vhost, name }: Api.Queue, address: string): void {
         {limitField}
       </>
     ),
-    async submit(values) {
-      const { moved } = await change<{ moved: number }>("POST", `${address}/replay`, { count: limitOf(values) });
-      return `Replayed ${plural(moved, "message")}.`;
-    },
+    submit: (values) => transfer("Replayed", `${address}/replay`, { count: limitOf(values) }),
   });
 }
 
-function move({ vhost, name }: Api.Queue, address: string): void {
+function move({ vhost, name, messages_ready }: Api.Queue, address: string): void {
   ask({
-    title: `Move the ready messages of ${name}`,
+    title: `Move from ${name}, which has ${plural(messages_ready, "ready message")}`,
     vhost,
     verb: "Move",
     body: (
@@ -47,11 +58,8 @@ function move({ vhost, name }: Api.Queue, address: string): void {
         {limitField}
       </div>
     ),
-    async submit(values) {
-      const body = { destination: values("destination"), count: limitOf(values) };
-      const { moved } = await change<{ moved: number }>("POST", `${address}/move`, body);
-      return `Moved ${plural(moved, "message")}.`;
-    },
+    submit: (values) =>
+      transfer("Moved", `${address}/move`, { destination: values("destination"), count: limitOf(values) }),
   });
 }
 
@@ -67,7 +75,8 @@ export function Messages({ queue, address }: { queue: Api.Queue; address: string
   );
   const { data, error, readAt } = live.isOutdated ? ({} as typeof live) : live;
   const next = data?.next;
-  const hasDead = data?.items.some((message) => deathOf(message, queue.name)?.isOver === false);
+  const hasDead =
+    queue.messages_dead > 0 || data?.items.some((message) => deathOf(message, queue.name)?.isOver === false);
   const counted = delayed ? queue.messages_delayed : queue.messages_ready + queue.messages_retrying;
   const nothing =
     offset > 0

@@ -107,7 +107,7 @@ function Actions({ queue: { vhost, name, state }, address }: { queue: Api.Queue;
       vhost,
       consequence: <Losses address={address} />,
       path: `${address}/contents`,
-      done: "Queue purged.",
+      done: (dropped) => `Purged ${plural(dropped, "message")}.`,
     });
   const remove = (): void =>
     confirmRemoval({
@@ -116,7 +116,7 @@ function Actions({ queue: { vhost, name, state }, address }: { queue: Api.Queue;
       vhost,
       consequence: <Losses address={address} isDeleted />,
       path: address,
-      done: "Queue deleted.",
+      done: (dropped) => `Queue deleted, with ${plural(dropped, "message")}.`,
       leadsTo: () => "#/queues",
     });
   return (
