@@ -76,7 +76,7 @@ async function compile() {
   await symlink(join(ROOT, "node_modules"), join(directory, "node_modules"));
   await symlink(ROOT, join(samples, "node_modules/warrenmq"));
   await writeFile(join(samples, "package.json"), JSON.stringify({ type: "module" }));
-  const compilerOptions = { strict: true, module: "nodenext", target: "es2023", types: ["node"], skipLibCheck: true };
+  const compilerOptions = { strict: true, module: "nodenext", target: "esnext", types: ["node"], skipLibCheck: true };
   await writeFile(join(samples, "tsconfig.json"), JSON.stringify({ compilerOptions }));
   for (const { id, language, code } of nodeSamples) await writeFile(join(samples, `${id}.${language}`), code);
   for (const { id, code } of pythonSamples) await writeFile(join(samples, `${id}.py`), code);

@@ -17,6 +17,7 @@ async function main(url: string, name: string) {
   // @ts-expect-error With no types, this would compile.
   broker.noSuchMember;
   const failure = await broker.send("missing", 1).catch((error) => error instanceof WarrenError && error.code);
+  await broker.schedule(name, { cron: "0 0 29 2 *" }).send(queue, "leap");
   await broker.close();
   console.log(`${body} on attempt ${attempt}, then ${failure}`);
 }

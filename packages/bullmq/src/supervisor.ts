@@ -1,8 +1,7 @@
+import { Registry, type Schedule } from "@warrenmq/admin/schedules";
 import type { Logger } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
 import { BRIDGE_REPORTS, type Bridge, type BridgeReport } from "./bridges/bridges.js";
-import { Registry } from "./registry.js";
-import type { Schedule } from "./schedules/schedules.js";
 import { type Attempt, Task } from "./task.js";
 
 const SCHEDULES = "schedules";

@@ -24,6 +24,7 @@ import { validatingFirst, validatorFor } from "./contracts/validation.js";
 import { Declarations } from "./declarations.js";
 import { Declarer } from "./declarer.js";
 import { closedError } from "./errors.js";
+import { checkHealth, type Health, type HealthOptions } from "./health.js";
 import type { MessageOf } from "./messages/message.js";
 import { PUBLISH_RULES, type PublishOptions, SEND_RULES, type SendOptions } from "./messages/properties.js";
 import { check, checkOptions, FUNCTION, oneOf } from "./options.js";
@@ -163,6 +164,11 @@ export class OpenConnection extends Declarations {
   async flush(): Promise<void> {
     const consumers = Array.from(this.#parts.consumers, (consumer) => consumer.flush());
     await Promise.all([...consumers, this.#pullConsumer.flush(), this.#sender.idle()]);
+  }
+
+  /** For a readiness probe. Trouble is in the result, and is not thrown. */
+  health(options: HealthOptions = {}): Promise<Health> {
+    return checkHealth(this.#parts, this.#closing !== undefined, options);
   }
 
   /** Returns what removes the listener. */

@@ -21,7 +21,9 @@ import {
 } from "./contracts/queue.js";
 import type { Schema } from "./contracts/schema.js";
 import type { Declarer } from "./declarer.js";
-import { check, checkOptions, FLAG, type Rule } from "./options.js";
+import { check, checkOptions, FLAG, type Rule, TEXT } from "./options.js";
+import type { Publisher } from "./publisher.js";
+import { type Schedule, type ScheduleOptions, scheduling } from "./schedules.js";
 import type { DeclaredBinding, Transport } from "./transport.js";
 
 type ExchangeRef = AnyExchange | string;
@@ -42,7 +44,7 @@ function bindingOf(
   return { source: exchangeName(source), destinationType, destination, routingKey, arguments: table };
 }
 
-/** The half of a connection that manages exchanges, queues and bindings. */
+/** The half of a connection that manages exchanges, queues, bindings and schedules. */
 export abstract class Declarations {
   /** The connection's name in `mqctl list_connections`. */
   readonly id: string;
@@ -116,6 +118,34 @@ export abstract class Declarations {
   /** The queue's exact counts. Throws "not_found" if there is no such queue. */
   async inspect(queue: QueueRef): Promise<QueueStatistics> {
     return this.transport.inspect(queueName(queue));
+  }
+
+  /** Stops deliveries to every consumer, in every process. The queue still takes messages and settlements. */
+  async pause(queue: QueueRef): Promise<void> {
+    await this.transport.setPaused(queueName(queue), true);
+  }
+
+  async resume(queue: QueueRef): Promise<void> {
+    await this.transport.setPaused(queueName(queue), false);
+  }
+
+  /**
+   * The message that is then given to `send` or `publish` goes out at every tick, as long as a server runs. It replaces
+   * the schedule of that name, whose ticks do not move if the timing is the same.
+   */
+  schedule(name: string, options: ScheduleOptions): Publisher {
+    return scheduling(this.transport, name, options);
+  }
+
+  /** Says whether there was such a schedule. */
+  async unschedule(name: string): Promise<boolean> {
+    check("a schedule's name", name, TEXT);
+    return this.transport.schedules.clear(name);
+  }
+
+  /** Those of the connection's vhost, whoever set them. */
+  schedules(): Promise<Schedule[]> {
+    return this.transport.schedules.list();
   }
 
   /** Removes every message that no consumer holds, delayed and retrying ones too, and returns how many. */

@@ -20,7 +20,10 @@ export { defineQueue, type Queue, type QueueOptions } from "./contracts/queue.js
 export type { RetryOptions } from "./contracts/retry.js";
 export type { Schema } from "./contracts/schema.js";
 export { DeadLetter, Postpone, RemoteError } from "./errors.js";
+export type { Health, HealthOptions } from "./health.js";
 export type { HandlerContext, Message, MessageIn } from "./messages/message.js";
 export type { MessageProperties, PublishOptions, SendOptions } from "./messages/properties.js";
+export type { Publisher } from "./publisher.js";
+export type { Schedule, ScheduleOptions } from "./schedules.js";
 export type { PublishResult } from "./sender.js";
 export type { Status } from "./status.js";

@@ -3,7 +3,7 @@ import { checkArrival } from "./contracts/outgoing.js";
 import type { Schema } from "./contracts/schema.js";
 import { closedError } from "./errors.js";
 import { contentTypeOf, encodeBody } from "./messages/body.js";
-import { type PublishOptions, writeProperties } from "./messages/properties.js";
+import { type PublishOptions, type SendOptions, writeProperties } from "./messages/properties.js";
 import { isTracing, traceSend } from "./tracing.js";
 import type { Confirmation, RawMessage, Transport } from "./transport.js";
 
@@ -15,7 +15,12 @@ export interface PublishResult {
 const ROUTED: PublishResult = Object.freeze({ routed: true });
 const UNROUTED: PublishResult = Object.freeze({ routed: false });
 
-function errorFor(outcome: Exclude<Confirmation, "stored">, exchange: string, routingKey: string): WarrenError {
+/** A body of bytes is not copied. */
+export function encodeMessage(exchange: string, routingKey: string, body: unknown, options?: SendOptions): RawMessage {
+  return { exchange, routingKey, properties: writeProperties(options, contentTypeOf(body)), body: encodeBody(body) };
+}
+
+export function errorFor(outcome: Exclude<Confirmation, "stored">, exchange: string, routingKey: string): WarrenError {
   if (typeof outcome !== "string") return outcome;
   const route = exchange ? `exchange '${exchange}' with key '${routingKey}'` : `queue '${routingKey}'`;
   if (outcome === "rejected") return new WarrenError(outcome, `A full queue refused the message to ${route}`);
@@ -67,13 +72,7 @@ export class Sender {
   ): Promise<PublishResult> {
     return new Promise((resolve, reject) => {
       if (this.isClosed) throw closedError();
-      const contentType = contentTypeOf(body);
-      const message = {
-        exchange,
-        routingKey,
-        properties: writeProperties(options, contentType),
-        body: encodeBody(body),
-      };
+      const message = encodeMessage(exchange, routingKey, body, options);
       const isMandatory = options?.mandatory ?? exchange === "";
       const done = (outcome: Confirmation): void => {
         this.unconfirmed--;
@@ -83,7 +82,7 @@ export class Sender {
       };
       const checking = schema && checkArrival(schema, body, options, message);
       if (checking === undefined && this.lastInLine === undefined)
-        this.transport.publish(message, contentType === undefined, done);
+        this.transport.publish(message, contentTypeOf(body) === undefined, done);
       else this.publishAfter(checking, { ...message, body: Buffer.from(message.body) }, done);
       this.unconfirmed++;
     });

@@ -23,6 +23,10 @@ export type Status =
   | { readonly type: "queue_restored"; readonly queue: string }
   /** The alarms now in force, such as a full Redis that holds publishes back. Empty once they clear. */
   | { readonly type: "alarms"; readonly alarms: readonly Alarm[] }
+  /** The broker, or one node of it, has been out of reach for a second. Calls wait for it. */
+  | { readonly type: "disconnected"; readonly reason: string }
+  /** It is back. */
+  | { readonly type: "connected" }
   /** An operator closed the connection, which now shuts down as on `close`. */
   | { readonly type: "closed_by_operator"; readonly reason: string }
   | { readonly type: "closed" };
@@ -60,9 +64,13 @@ export const stderrLogger: Logger = { info() {}, warn: print, error: print };
 export class StatusReporter {
   readonly listeners = new Set<StatusListener>();
 
+  /** As last reported. */
+  alarms: readonly Alarm[] = [];
+
   constructor(readonly logger: Logger) {}
 
   report(status: Status): void {
+    if (status.type === "alarms") this.alarms = status.alarms;
     const warning = warningFor(status);
     if (warning) {
       const { error, ...facts } = status as Status & { error?: unknown };

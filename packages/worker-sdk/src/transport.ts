@@ -1,6 +1,7 @@
 // All that the SDK's API needs of a broker. src/redis implements it.
 import type { ExchangeType, QueueStatistics, RetryPolicy, Verdict, WarrenError } from "@warrenmq/base";
 import type { FieldTable, Message as RawMessage } from "@warrenmq/wire";
+import type { Schedule, ScheduleOptions } from "./schedules.js";
 import type { Status } from "./status.js";
 
 export type { RawMessage };
@@ -28,12 +29,21 @@ export interface Transport {
   deleteQueue(name: string, options: { ifUnused?: boolean; ifEmpty?: boolean }): Promise<number>;
   purge(queue: string): Promise<number>;
   inspect(queue: string): Promise<QueueStatistics>;
+  setPaused(queue: string, isPaused: boolean): Promise<void>;
+  readonly schedules: {
+    set(name: string, options: ScheduleOptions, message: RawMessage): Promise<void>;
+    /** Says whether there was one. */
+    clear(name: string): Promise<boolean>;
+    list(): Promise<Schedule[]>;
+  };
 
   /** Resolves to a direct reply-to address. */
   listenForReplies(onReply: (reply: RawMessage) => void): Promise<string>;
   /** Takes the waiting messages that `select` picks out of the queue, and returns those that no consumer got first. */
   withdraw(queue: string, select: (message: RawMessage) => boolean): Promise<RawMessage[]>;
 
+  /** Makes a round trip. */
+  ping(): Promise<void>;
   /** Called once, first. Resolves when operators can see the connection. */
   start(owner: TransportOwner): Promise<void>;
   /** Deletes the exclusive queues, for which it waits up to `timeoutMs`, and returns whatever is still held. */

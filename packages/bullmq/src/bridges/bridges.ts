@@ -1,9 +1,9 @@
 import type { Arguments } from "@warrenmq/admin";
+import { checkExchange, checkLength, invalid, type Named, Registry } from "@warrenmq/admin/schedules";
 import { randomToken, WarrenError } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
 import { describeUrl } from "@warrenmq/redis";
 import { openIoredis } from "@warrenmq/redis/ioredis";
-import { checkExchange, checkLength, invalid, type Named, Registry } from "../registry.js";
 import { checkJobOptions } from "./job-options.js";
 
 /** The bus topic on which servers tell how their bridges are doing. */

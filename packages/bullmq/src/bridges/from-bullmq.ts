@@ -1,5 +1,5 @@
+import { checkExchange } from "@warrenmq/admin/schedules";
 import { DelayedError, WaitingError } from "bullmq";
-import { checkExchange } from "../registry.js";
 import { pause, untilAborted } from "../task.js";
 import type { JobWithJson } from "../verbatim.js";
 import { MOST_JOBS_IN_HAND, type OpenQueue, onJobError, work } from "../worker.js";

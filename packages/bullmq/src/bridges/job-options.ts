@@ -1,5 +1,5 @@
 import type { Arguments } from "@warrenmq/admin";
-import { invalid } from "../registry.js";
+import { invalid } from "@warrenmq/admin/schedules";
 
 type Check = (value: unknown) => boolean;
 

@@ -1,14 +1,12 @@
 // Each schedule has a BullMQ job scheduler, each tick is a job, and whichever server takes the job publishes.
 import { setTimeout as sleep } from "node:timers/promises";
+import { nextCronTick } from "@warrenmq/admin/cron";
+import { messageOf, type Named, nextTick, PREFIX, Registry, type Schedule, TICKS } from "@warrenmq/admin/schedules";
 import { hasCode, type Logger } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
 import { type Job, type RepeatOptions, WaitingError } from "bullmq";
-import { type Named, Registry } from "../registry.js";
 import { type Attempt, pause, untilAborted } from "../task.js";
 import { MOST_JOBS_IN_HAND, type OpenQueue, withQueue, work } from "../worker.js";
-import { nextCronTick } from "./cron.js";
-import { messageOf, PREFIX, type Schedule, TICKS } from "./schedules.js";
-import { nextTick } from "./timing.js";
 
 /** A failover can take a scheduler's latest writes with it. */
 const REPAIR_EVERY_MS = 30_000;

@@ -21,6 +21,7 @@ export interface Consumer {
   cancel(): Promise<void>;
   /** Cancels and waits for the handlers, up to the grace period. Awaited in a handler, it would wait for itself. */
   close(options?: CloseOptions): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
 }
 
 /** What the consumers of a connection share. */
@@ -40,6 +41,8 @@ function deletedError(queue: string): WarrenError {
 export class QueueConsumer implements Consumer {
   readonly tag = `sdk-${randomToken(9)}`;
   private scheduler: HandlerScheduler | undefined;
+  /** The broker has ended its subscription, and the next has not begun. */
+  isInterrupted = false;
   private isPaused = false;
   private readonly stopping = new AbortController();
   private cancelling: Promise<void> | undefined;
@@ -105,6 +108,10 @@ export class QueueConsumer implements Consumer {
     this.connection.consumers.delete(this);
   }
 
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
   async flush(): Promise<void> {
     await this.scheduler?.subscription.flush();
   }
@@ -160,6 +167,7 @@ export class QueueConsumer implements Consumer {
     );
     await declarer.deletionOf(queue);
     if (this.isCancelled) return;
+    this.isInterrupted = true;
     status.report({ type: "consumer_interrupted", queue, reason: interruption.reason });
     const isBack = await persist(
       async () => {
@@ -169,6 +177,7 @@ export class QueueConsumer implements Consumer {
       this.stopping.signal,
       (error) => status.report({ type: "recovery_delayed", queue, error }),
     );
+    this.isInterrupted = false;
     if (isBack) status.report({ type: "consumer_resumed", queue });
   }
 

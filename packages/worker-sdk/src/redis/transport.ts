@@ -17,6 +17,7 @@ import {
   type QueueDefinition,
   type Vhost,
 } from "@warrenmq/core";
+import type { Alarm } from "@warrenmq/redis";
 import { returnReadAhead, Subscription } from "../subscription/index.js";
 import type {
   Confirmation,
@@ -29,6 +30,7 @@ import type {
 } from "../transport.js";
 import { atMost } from "../waiting.js";
 import { channelRow, connectionRow } from "./listing.js";
+import { schedulesOf } from "./schedules.js";
 
 interface RedisTransportOptions {
   readonly name: string;
@@ -51,6 +53,7 @@ function withOwnBody(message: RawMessage): RawMessage {
 /** Runs the engine in this process, straight on Redis. */
 export class RedisTransport implements Transport {
   readonly id: string;
+  readonly schedules: Transport["schedules"];
   private readonly publisher: Publisher;
   private readonly exclusiveQueues = new Map<string, QueueDefinition>();
   /** The exclusive queues of a lost session, which are gone or about to be. */
@@ -63,6 +66,7 @@ export class RedisTransport implements Transport {
     private readonly options: RedisTransportOptions,
   ) {
     this.id = `${options.name}@${hostname()}:${process.pid}/${randomToken(6)}`;
+    this.schedules = schedulesOf(broker, vhost.name);
     this.publisher = vhost.publisher({ timeoutMs: options.publishTimeoutMs });
   }
 
@@ -147,6 +151,11 @@ export class RedisTransport implements Transport {
     return statistics;
   }
 
+  async setPaused(queue: string, isPaused: boolean): Promise<void> {
+    await this.vhost.contents.setPaused(queue, isPaused);
+    if (isPaused) await returnReadAhead(this.vhost, queue);
+  }
+
   async listenForReplies(onReply: (reply: RawMessage) => void): Promise<string> {
     return (await this.broker.replies.open(onReply)).address;
   }
@@ -161,10 +170,23 @@ export class RedisTransport implements Transport {
     return selected.filter((_, index) => removals[index]?.status === "fulfilled");
   }
 
+  async ping(): Promise<void> {
+    await this.broker.system.refresh();
+  }
+
   async start(owner: TransportOwner): Promise<void> {
     const { broker } = this;
     const identity = { id: this.id, name: this.options.name, vhost: this.vhost.name, connectedAt: Date.now() };
-    broker.redis.onAlarms((alarms) => owner.report({ type: "alarms", alarms }));
+    let isConnected = true;
+    const onAlarms = (alarms: Alarm[]): void => {
+      owner.report({ type: "alarms", alarms });
+      const outage = alarms.find(({ type }) => type === "unreachable");
+      if (isConnected === !outage) return;
+      isConnected = !outage;
+      owner.report(outage ? { type: "disconnected", reason: outage.message } : { type: "connected" });
+    };
+    broker.redis.onAlarms(onAlarms);
+    if (broker.redis.alarms().length > 0) onAlarms(broker.redis.alarms());
     broker.session.on("lost", () => {
       for (const [name, queue] of this.exclusiveQueues) this.lostQueues.set(name, queue);
       owner.report({ type: "session_lost" });

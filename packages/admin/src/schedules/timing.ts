@@ -1,4 +1,4 @@
-import { invalid } from "../registry.js";
+import { invalid } from "../checks.js";
 
 const SHORTEST_INTERVAL_MS = 100;
 const LONGEST_INTERVAL_MS = 366 * 86_400_000;

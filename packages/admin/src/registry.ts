@@ -1,14 +1,11 @@
 import { WarrenError } from "@warrenmq/base";
 import type { Broker, Vhost } from "@warrenmq/core";
 import { MAX_SHORT_STRING_BYTES } from "@warrenmq/wire";
+import { invalid } from "./checks.js";
 
 export interface Named {
   readonly vhost: string;
   readonly name: string;
-}
-
-export function invalid(message: string): WarrenError {
-  return new WarrenError("invalid_argument", message);
 }
 
 export function checkLength(what: string, text: string): void {

@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Arguments, type Finding, propertiesFromJson } from "@warrenmq/admin";
 import { hasCode, randomToken } from "@warrenmq/base";
 import type { Broker, Message } from "@warrenmq/core";
 import { encodeProperties, tableFromPlain } from "@warrenmq/wire";
-import { checkExchange, invalid, type Named, Registry } from "../registry.js";
+import { invalid } from "../checks.js";
+import { propertiesFromJson } from "../json.js";
+import { checkExchange, type Named, Registry } from "../registry.js";
+import type { Arguments, Finding } from "../rows.js";
 import { checkTiming, nextTick, type Timing, type TimingInput } from "./timing.js";
 
 /** Every process keeps a copy of every schedule. */
