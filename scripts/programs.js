@@ -28,6 +28,11 @@ export const programs = {
     probe: ["openssl", "version"],
     packages: { "apt-get": "openssl", dnf: "openssl", apk: "openssl", brew: "openssl" },
   },
+  postgres: {
+    name: "Postgres",
+    probe: ["sh", "-c", "command -v initdb || ls /usr/lib/postgresql/*/bin/initdb"],
+    packages: { "apt-get": "postgresql", dnf: "postgresql-server", apk: "postgresql", brew: "postgresql" },
+  },
   luacheck: {
     name: "luacheck",
     probe: ["luacheck", "--version"],

@@ -1,15 +1,37 @@
-// Takes orders over HTTP, and answers once Warren has them on disk.
+// Takes orders over HTTP. Each is saved with its message in one transaction, so there is never one without the other.
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
-import { connect } from "warrenmq";
+import pg from "pg";
+import { connect, outbox } from "warrenmq";
 import { billing, NewOrder, orders, receipts } from "./contracts.js";
 
 const LARGEST_BODY_BYTES = 4096;
-const { PORT = "3000" } = process.env;
+const { PORT = "3000", DATABASE_URL } = process.env;
 
 const broker = await connect(undefined, { name: "api" });
 await broker.declare(billing, receipts);
+
+const pool = new pg.Pool({ connectionString: DATABASE_URL });
+pool.on("error", (error) => console.error(error.message));
+await pool.query("CREATE TABLE IF NOT EXISTS orders (id uuid PRIMARY KEY, customer text NOT NULL, cents bigint NOT NULL)");
+await broker.relayOutbox(pool);
+
+async function place(order) {
+  const { id, customer, cents } = order;
+  const client = await pool.connect();
+  try {
+    await client.query("BEGIN");
+    await client.query("INSERT INTO orders VALUES ($1, $2, $3)", [id, customer, cents]);
+    await outbox(client, { key: customer }).publish(orders, "order.placed", order, { messageId: id, headers: { customer } });
+    await client.query("COMMIT");
+    client.release();
+  } catch (error) {
+    // Ending the connection rolls its transaction back.
+    client.release(true);
+    throw error;
+  }
+}
 
 async function answer(request) {
   if (request.method !== "POST" || request.url !== "/orders") return [404, { error: "POST an order to /orders" }];
@@ -19,7 +41,7 @@ async function answer(request) {
   const { data } = NewOrder.safeParse(await json(request).catch(() => undefined));
   if (!data) return [400, { error: 'Expected JSON such as {"customer": "ada", "cents": 1250}' }];
   const order = { id: randomUUID(), ...data };
-  await broker.publish(orders, "order.placed", order, { messageId: order.id, headers: { customer: order.customer } });
+  await place(order);
   return [202, order];
 }
 
@@ -30,4 +52,4 @@ const server = createServer(async (request, response) => {
 server.listen(Number(PORT), "127.0.0.1", () => {
   console.log(`ready at http://127.0.0.1:${server.address().port}/orders`);
 });
-process.once("SIGTERM", () => server.close(() => void broker.close()));
+process.once("SIGTERM", () => server.close(() => void broker.close().then(() => pool.end())));

@@ -1,6 +1,7 @@
 // Runs the whole service until Ctrl-C, and starts any part that dies again.
 // Usage: node examples/order-service/start.js [--no-traffic]
 // With WARREN_URL and AMQP_URL set it uses that broker; otherwise it runs one of its own, with throw-away data.
+// The same goes for DATABASE_URL and Postgres.
 import { spawn } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -62,6 +63,7 @@ async function start() {
     const { redis, amqp } = JSON.parse(await run("warren", process.execPath, "../../entry/warren.js", ...flags));
     Object.assign(env, { WARREN_URL: redis, AMQP_URL: amqp });
   }
+  env.DATABASE_URL ??= (await run("postgres", process.execPath, "postgres.js")).split(" ").at(-1);
   const url = (await keepRunning("api", process.execPath, "api.js")).split(" ").at(-1);
   await Promise.all([
     ...[1, 2, 3].map((n) => keepRunning(`worker ${n}`, process.execPath, "worker.js")),

@@ -28,6 +28,9 @@ import { checkHealth, type Health, type HealthOptions } from "./health.js";
 import type { MessageOf } from "./messages/message.js";
 import { PUBLISH_RULES, type PublishOptions, SEND_RULES, type SendOptions } from "./messages/properties.js";
 import { check, checkOptions, FUNCTION, oneOf } from "./options.js";
+import { tableOn } from "./outbox/outbox.js";
+import { OutboxRelay, RELAY_RULES, type Relay, type RelayOptions } from "./outbox/relay.js";
+import { OUTBOX_SQL, type SqlClient } from "./outbox/table.js";
 import { type PublishResult, Sender } from "./sender.js";
 import { type Status, type StatusListener, StatusReporter } from "./status.js";
 import type { Transport, TransportOwner } from "./transport.js";
@@ -59,7 +62,7 @@ export class OpenConnection extends Declarations {
       for (const consumer of consumers) if (consumer.queue === queue) consumer.onQueueDeleted();
     });
     super(transport, declarer);
-    this.#parts = { transport, declarer, status, consumers };
+    this.#parts = { transport, declarer, status, consumers, relays: new Set() };
     this.#sender = new Sender(transport);
     this.#rpcClient = new RpcClient(transport, this.#sender);
     this.#pullConsumer = new PullConsumer(this.#parts);
@@ -160,6 +163,15 @@ export class OpenConnection extends Declarations {
     return (await this.#rpcClient.call(procedureOf(procedure), input, options)) as OutputOf<Output>;
   }
 
+  /** Publishes what `outbox` has written and its transaction committed. Makes the table if it is missing. */
+  async relayOutbox(pool: SqlClient, options: RelayOptions = {}): Promise<Relay> {
+    checkOptions("relayOutbox", options, RELAY_RULES);
+    const table = tableOn(pool);
+    await pool.query(OUTBOX_SQL);
+    if (this.#closing !== undefined) throw closedError();
+    return new OutboxRelay(table, options, this.#parts);
+  }
+
   /** Resolves once Redis has the acks and other settlements made so far, and no publish is waiting. */
   async flush(): Promise<void> {
     const consumers = Array.from(this.#parts.consumers, (consumer) => consumer.flush());
@@ -206,9 +218,9 @@ export class OpenConnection extends Declarations {
   }
 
   async #shutDown(graceMs: number): Promise<void> {
-    const { consumers, status } = this.#parts;
+    const { consumers, relays, status } = this.#parts;
     const deadline = performance.now() + graceMs + HANDOVER_MS;
-    await Promise.all(Array.from(consumers, (consumer) => consumer.close({ graceMs })));
+    await Promise.all([...consumers, ...relays].map((part) => part.close({ graceMs })));
     this.#rpcClient.close();
     this.#sender.close();
     const handover = Promise.all([this.#sender.idle(), this.#pullConsumer.close()]);

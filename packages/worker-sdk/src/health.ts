@@ -9,7 +9,7 @@ export interface HealthOptions {
 }
 
 export interface Health {
-  /** The broker answers and takes publishes, and no consumer is interrupted. */
+  /** The broker answers and takes publishes, and no consumer or outbox relay is interrupted. */
   readonly healthy: boolean;
   /** A sentence for each thing that is wrong. */
   readonly problems: readonly string[];
@@ -25,7 +25,7 @@ export async function checkHealth(
   checkOptions("health", options, { timeoutMs: integer(1, LONGEST_LOCAL_TIMER_MS) });
   if (isClosing) return { healthy: false, problems: ["The connection is closed"] };
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = options;
-  const { transport, status, consumers } = connection;
+  const { transport, status, consumers, relays } = connection;
   let failures = [`The broker did not answer within ${timeoutMs} ms`];
   const pinging = transport.ping().then(
     () => (failures = []),
@@ -37,6 +37,7 @@ export async function checkHealth(
     ...failures,
     ...status.alarms.map(({ message }) => message),
     ...interrupted.map(({ queue }) => `The consumer of queue '${queue}' is interrupted`),
+    ...relays.values().flatMap(({ problem }) => (problem ? [`The outbox cannot be read: ${problem}`] : [])),
   ];
   return { healthy: problems.length === 0, problems };
 }

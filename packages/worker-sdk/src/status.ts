@@ -17,6 +17,8 @@ export type Status =
   | { readonly type: "consumer_resumed"; readonly queue: string }
   /** An interrupted consumer or a lost queue is not back yet. Reported once for each cause. */
   | { readonly type: "recovery_delayed"; readonly queue: string; readonly error: unknown }
+  /** An outbox relay cannot publish this row, or without one, use its table. Reported once for each cause. */
+  | { readonly type: "outbox_delayed"; readonly row?: string; readonly error: unknown }
   /** The process was taken for dead: its messages went to others, and its exclusive queues were deleted. */
   | { readonly type: "session_lost" }
   /** An exclusive or auto-delete queue was declared and bound again, empty. */
@@ -45,6 +47,8 @@ function warningFor(status: Status): string | undefined {
         : `Queue '${status.queue}' was deleted; its consumer resumes once the queue is back`;
     case "recovery_delayed":
       return `Queue '${status.queue}' cannot be used again yet`;
+    case "outbox_delayed":
+      return status.row ? `Row ${status.row} of the outbox cannot be published yet` : "The outbox cannot be read";
     case "closed_by_operator":
       return `An operator closed the connection: ${status.reason}`;
     default:

@@ -13,8 +13,9 @@ export interface Transport {
   /**
    * Stores messages once each, in the order of the calls. Throws if the message is unacceptable, and otherwise calls
    * `done` once, later. `isBodyShared`: the application may change the body's bytes as soon as this returns.
+   * A queue stores one message with the token `once`, whoever sends it within ten minutes.
    */
-  publish(message: RawMessage, isBodyShared: boolean, done: (outcome: Confirmation) => void): void;
+  publish(message: RawMessage, isBodyShared: boolean, done: (outcome: Confirmation) => void, once?: string): void;
   /** Resolves when no message is waiting for its outcome. */
   idle(): Promise<void>;
   subscribe(request: SubscribeRequest): Promise<TransportSubscription>;

@@ -31,6 +31,7 @@ export interface ConnectionParts {
   readonly status: StatusReporter;
   /** Those that are consuming, or still have handlers running. */
   readonly consumers: Set<QueueConsumer>;
+  readonly relays: Set<{ readonly problem: string | undefined; close(options: CloseOptions): Promise<void> }>;
 }
 
 function deletedError(queue: string): WarrenError {

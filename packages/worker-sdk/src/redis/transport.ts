@@ -81,10 +81,10 @@ export class RedisTransport implements Transport {
     }
   }
 
-  publish(message: RawMessage, isBodyShared: boolean, done: (outcome: Confirmation) => void): void {
+  publish(message: RawMessage, isBodyShared: boolean, done: (outcome: Confirmation) => void, once?: string): void {
     // The engine copies only small bodies.
     const mustCopy = isBodyShared && message.body.length > LARGEST_INLINE_BODY_BYTES;
-    this.publisher.publish(mustCopy ? withOwnBody(message) : message, done);
+    this.publisher.publish(mustCopy ? withOwnBody(message) : message, done, once === undefined ? undefined : { once });
   }
 
   idle(): Promise<void> {
