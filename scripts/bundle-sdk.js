@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { build } from "rolldown";
 import { dts } from "rolldown-plugin-dts";
 
-const ENTRIES = ["sdk"];
+const ENTRIES = ["sdk", "testing"];
 
 const root = join(import.meta.dirname, "..");
 const dir = join(root, "dist");

@@ -140,8 +140,6 @@ describe("the installed package", { timeout: 120_000 }, () => {
     const json = runner === "jest" ? "--json" : "--reporter=json";
     await run(
       project,
-      "env",
-      `WARREN_URL=${redis.url}`,
       tool(runner),
       ...args,
       json,

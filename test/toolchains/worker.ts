@@ -1,5 +1,6 @@
 // A user's program, which install.test.ts builds in several ways. It must be valid as CommonJS and as an ES module.
 import { connect, defineQueue, type Message, WarrenError } from "warrenmq";
+import type { TestBroker } from "warrenmq/testing";
 
 async function main(url: string, name: string) {
   const broker = await connect(url, { logger: false });
@@ -14,6 +15,7 @@ async function main(url: string, name: string) {
   });
   await broker.send(queue, "hello");
   const { body, attempt } = await handled;
+  broker satisfies Pick<TestBroker, "send">;
   // @ts-expect-error With no types, this would compile.
   broker.noSuchMember;
   const failure = await broker.send("missing", 1).catch((error) => error instanceof WarrenError && error.code);

@@ -30,7 +30,7 @@ export interface ConnectOptions {
 /** Well within the ten minutes for which the broker knows a repeated publish. */
 const MAX_PUBLISH_TIMEOUT_MS = 300_000;
 
-const RULES: Rules<ConnectOptions> = {
+export const CONNECT_RULES: Rules<ConnectOptions> = {
   name: TEXT,
   vhost: TEXT,
   logger: either(oneOf(false), {
@@ -46,7 +46,7 @@ const RULES: Rules<ConnectOptions> = {
 export async function connect(url?: string, options: ConnectOptions = {}): Promise<Connection> {
   // The value is not shown, since it may hold a password.
   if (url !== undefined && typeof url !== "string") throw invalid("connect takes a URL or undefined, then the options");
-  checkOptions("connect", options, RULES);
+  checkOptions("connect", options, CONNECT_RULES);
   const { name = basename(process.argv[1] ?? "node"), vhost = "/" } = options;
   const logger = (options.logger ?? stderrLogger) || silentLogger;
   // The engine is most of the package, and a module that only defines contracts needs none of it.

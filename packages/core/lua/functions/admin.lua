@@ -74,6 +74,11 @@ operations.pause = withQueue(function(queue, request)
   Flow.advance(queue)
 end)
 
+operations.skipDelays = withQueue(function(queue)
+  Timers.skipDelays(queue)
+  Flow.advance(queue)
+end)
+
 -- Removes one message that no consumer holds.
 operations.remove = withQueue(function(queue, request)
   local wasDelayed = Store.delayed.cancel(queue, request.ref)

@@ -133,4 +133,14 @@ function Timers.run(queue)
   end
 end
 
+-- For users' tests: makes every retry and delayed message due. None is more than ten years ahead, so halving the times
+-- puts them all in the past, and keeps their order.
+function Timers.skipDelays(queue)
+  for _, part in ipairs({ "retries", "delays" }) do
+    local key = Keys.part(queue, part)
+    command("ZUNIONSTORE", key, "1", key, "WEIGHTS", "0.5")
+  end
+  Timers.run(queue)
+end
+
 return Timers

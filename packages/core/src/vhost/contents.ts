@@ -106,6 +106,17 @@ export class Contents {
     return count;
   }
 
+  /** For tests: makes the queue's retrying and delayed messages due. The work is not paged. */
+  async skipDelays({ id }: QueueDefinition): Promise<void> {
+    await this.partitions.of(id).administer({ op: "skipDelays", queue: id });
+  }
+
+  /** For tests: whether a timer is due or a dead letter is on its way, in a partition that this process has used. */
+  async isForwarding(): Promise<boolean> {
+    const ticks = await Promise.all(Array.from(this.partitions.opened, (partition) => partition.upkeep({ op: "tick" })));
+    return ticks.some(({ result }) => result.outboxes?.includes("") || result.nextInMs === 0);
+  }
+
   /** A paused queue takes messages and settlements, and delivers nothing. */
   async setPaused(name: string, paused: boolean): Promise<void> {
     const { definition, partition } = await this.queues.locate(name);

@@ -95,7 +95,7 @@ export function batchSettings(options: BatchOptions): ConsumerSettings {
   return complete(options, { size: options.size ?? DEFAULT_BATCH_SIZE, waitMs: options.waitMs ?? 0 });
 }
 
-export function graceOf(options: CloseOptions): number {
+export function graceOf(options: CloseOptions, defaultMs: number = DEFAULT_GRACE_MS): number {
   checkOptions("close", options, { graceMs: LOCAL_DURATION });
-  return options.graceMs ?? DEFAULT_GRACE_MS;
+  return options.graceMs ?? defaultMs;
 }
