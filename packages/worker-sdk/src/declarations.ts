@@ -33,6 +33,8 @@ const DEFINITION: Rule = {
   accepts: (value) => value instanceof Exchange || value instanceof Queue,
 };
 
+const MESSAGE_ID: Rule = { expects: "a string that is not empty", accepts: (value) => TEXT.accepts(value) && value !== "" };
+
 function bindingOf(
   destinationType: DeclaredBinding["destinationType"],
   destination: string,
@@ -118,6 +120,12 @@ export abstract class Declarations {
   /** The queue's exact counts. Throws "not_found" if there is no such queue. */
   async inspect(queue: QueueRef): Promise<QueueStatistics> {
     return this.transport.inspect(queueName(queue));
+  }
+
+  /** Removes the messages that were sent with this `messageId` and a delay that has not passed, and returns how many. */
+  async cancelDelayed(queue: QueueRef, messageId: string): Promise<number> {
+    check("the message id", messageId, MESSAGE_ID);
+    return this.transport.cancelDelayed(queueName(queue), messageId.toWellFormed());
   }
 
   /** Stops deliveries to every consumer, in every process. The queue still takes messages and settlements. */

@@ -30,6 +30,7 @@ export interface Transport {
   deleteQueue(name: string, options: { ifUnused?: boolean; ifEmpty?: boolean }): Promise<number>;
   purge(queue: string): Promise<number>;
   inspect(queue: string): Promise<QueueStatistics>;
+  cancelDelayed(queue: string, messageId: string): Promise<number>;
   setPaused(queue: string, isPaused: boolean): Promise<void>;
   readonly schedules: {
     set(name: string, options: ScheduleOptions, message: RawMessage): Promise<void>;

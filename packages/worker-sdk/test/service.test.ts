@@ -2,7 +2,7 @@ import { deployments, eventually, startRedis, startWarren } from "@warrenmq/test
 import { connect, defineExchange } from "@warrenmq/worker-sdk";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
-import { gate, unique, useSite } from "./harness.js";
+import { gate, range, unique, useSite } from "./harness.js";
 
 const HEALTHY = { healthy: true, problems: [] };
 const refusal = (text, code = "invalid_argument") => ({ code, message: expect.stringContaining(text) });
@@ -71,6 +71,19 @@ describe.each(deployments)("on $name", ({ start }) => {
     await site.broker.resume(queue);
     await eventually(() => expect(seen).toEqual(["waits"]));
     await expect(site.broker.pause("missing")).rejects.toMatchObject({ code: "not_found" });
+  });
+
+  it("cancels delayed messages by their id, and no others", async () => {
+    const { broker } = site;
+    const queue = await site.queue();
+    const later = (messageId, body = messageId) => broker.send(queue, body, { messageId, delayMs: 86_400_000 });
+    await Promise.all(range(3000).map((index) => later(`id-${index}`)));
+    await Promise.all([later("id-7", Buffer.alloc(300_000)), later("é%.", "id-8"), broker.send(queue, "", { messageId: "id-7" })]);
+    const counts = [];
+    for (const id of ["id-7", "id-7", "id-8", "id-0", "id-2999", "id-", "é%."]) counts.push(await broker.cancelDelayed(queue, id));
+    expect(counts).toEqual([2, 0, 1, 1, 1, 0, 1]);
+    expect(await broker.inspect(queue)).toMatchObject({ delayed: 2996, ready: 1 });
+    await expect(broker.cancelDelayed(queue, undefined)).rejects.toMatchObject(refusal("message id"));
   });
 
   it("lists, replaces and removes schedules, and refuses what no tick could publish", async () => {

@@ -19,13 +19,12 @@ function Once.add(queue, positions, tokens, add)
   for index, position in ipairs(positions) do
     local token = tokens[tostring(position)]
     local member = token and queue.id .. " " .. token
-    if not (member and command("ZSCORE", Keys.once, member)) then
-      if add({ position }) then
-        refused = refused or {}
-        refused[#refused + 1] = index - 1
-      elseif member then
-        command("ZADD", Keys.once, Context.now + LIFE_MS, member)
-      end
+    if not (member and command("ZSCORE", Keys.once, member)) and add({ position }) then
+      refused = refused or {}
+      refused[#refused + 1] = index - 1
+    elseif member then
+      -- A repeat renews the token, since its sender may go on for hours while another queue refuses the message.
+      command("ZADD", Keys.once, Context.now + LIFE_MS, member)
     end
   end
   command("PEXPIRE", Keys.once, LIFE_MS)

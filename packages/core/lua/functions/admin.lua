@@ -95,6 +95,16 @@ operations.remove = withQueue(function(queue, request)
   Flow.advance(queue)
 end)
 
+operations.cancelDelayed = withQueue(function(queue, request)
+  local total, cursor = 0, request.cursor
+  while cursor and Budget.steps > 0 do
+    local count
+    count, cursor = Store.delayed.cancelPage(queue, request.messageId, cursor)
+    total = total + count
+  end
+  return { count = total, cursor = cursor }
+end)
+
 operations.seal = withQueue(function(queue)
   return { time = Store.seal(queue) }
 end)

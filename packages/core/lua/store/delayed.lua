@@ -5,10 +5,13 @@ local Budget = require("base/budget")
 local Envelope = require("base/envelope")
 local Keys = require("base/keys")
 local Pack = require("store/pack")
+local Properties = require("base/properties")
 local Refs = require("store/refs")
 local command = require("base/command")
 
 local Delayed = {}
+
+local ENTRIES_PER_SCAN = "20"
 
 local function put(queue, ref, entry, dueAt)
   command("HSET", Keys.part(queue, "delayed"), ref, entry)
@@ -91,6 +94,23 @@ function Delayed.cancel(queue, ref)
   end
   unpackAround(queue, serial)
   return Delayed.take(queue, { ref }) > 0
+end
+
+-- One step of a scan that removes the messages with this id. Returns their count, and the next step's cursor if there
+-- is one. Unlike a listing, a scan misses nothing while other messages come and go.
+function Delayed.cancelPage(queue, messageId, cursor)
+  local page, count = command("HSCAN", Keys.part(queue, "delayed"), cursor, "COUNT", ENTRIES_PER_SCAN), 0
+  for index = 1, #page[2], 2 do
+    local first, entry = Refs.serialOf(page[2][index]), page[2][index + 1]
+    Budget.spend(entry, 1)
+    for member, envelope in ipairs(string.find(entry, messageId, 1, true) and Pack.split(entry, {}) or {}) do
+      if Properties.messageId(envelope) == messageId and Delayed.cancel(queue, Refs.ofDelayed(first + member - 1)) then
+        count, Budget.steps = count + 1, Budget.steps - 1
+      end
+    end
+  end
+  Budget.steps = Budget.steps - 1
+  return count, page[1] ~= "0" and page[1] or nil
 end
 
 -- Up to `count` messages, soonest first, as { ref, envelope, dueAt, position }: those past the position `after`.

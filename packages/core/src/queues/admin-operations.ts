@@ -46,6 +46,10 @@ export type AdminOperations = {
   purge: { request: { queue: string; horizon?: Horizon }; result: Answer<{ count: number; horizon?: Horizon }> };
   pause: { request: { queue: string; paused: boolean }; result: Answer };
   skipDelays: { request: { queue: string }; result: Answer };
+  cancelDelayed: {
+    request: { queue: string; messageId: string; cursor: string };
+    result: Answer<{ count: number; cursor?: string }>;
+  };
   remove: { request: { queue: string; ref: string }; result: Answer<unknown, "no_message" | "already_due" | "held"> };
   /** Whatever is enqueued after this is later than `time`. */
   seal: { request: { queue: string }; result: Answer<{ time: number }> };

@@ -106,6 +106,20 @@ export class Contents {
     return count;
   }
 
+  /** Removes the delayed messages that have this id, and returns how many. It looks through all the queue's. */
+  async cancelDelayed(name: string, messageId: string): Promise<number> {
+    const { definition, partition } = await this.queues.locate(name);
+    let count = 0;
+    for (let cursor: string | undefined = "0"; cursor !== undefined; ) {
+      const page: { messageId: string; cursor: string } = { messageId, cursor };
+      const result = await partition.administer({ op: "cancelDelayed", queue: definition.id, ...page });
+      if (result.status !== "ok") throw await this.queues.gone(definition);
+      count += result.count;
+      cursor = result.cursor;
+    }
+    return count;
+  }
+
   /** For tests: makes the queue's retrying and delayed messages due. The work is not paged. */
   async skipDelays({ id }: QueueDefinition): Promise<void> {
     await this.partitions.of(id).administer({ op: "skipDelays", queue: id });

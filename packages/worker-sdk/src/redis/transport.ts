@@ -151,6 +151,10 @@ export class RedisTransport implements Transport {
     return statistics;
   }
 
+  cancelDelayed(queue: string, messageId: string): Promise<number> {
+    return this.vhost.contents.cancelDelayed(queue, messageId);
+  }
+
   async setPaused(queue: string, isPaused: boolean): Promise<void> {
     await this.vhost.contents.setPaused(queue, isPaused);
     if (isPaused) await returnReadAhead(this.vhost, queue);
