@@ -138,14 +138,7 @@ describe("the installed package", { timeout: 120_000 }, () => {
   ])("runs under %s", async ([runner, ...args]) => {
     const report = join(project, `${runner}.json`);
     const json = runner === "jest" ? "--json" : "--reporter=json";
-    await run(
-      project,
-      tool(runner),
-      ...args,
-      json,
-      `--outputFile=${report}`,
-      `${runner}.test`,
-    );
+    await run(project, tool(runner), ...args, json, `--outputFile=${report}`, `${runner}.test`);
     expect(JSON.parse(await readFile(report, "utf8"))).toMatchObject({ success: true, numPassedTests: 1 });
   });
 

@@ -14,7 +14,9 @@ await broker.declare(billing, receipts);
 
 const pool = new pg.Pool({ connectionString: DATABASE_URL });
 pool.on("error", (error) => console.error(error.message));
-await pool.query("CREATE TABLE IF NOT EXISTS orders (id uuid PRIMARY KEY, customer text NOT NULL, cents bigint NOT NULL)");
+await pool.query(
+  "CREATE TABLE IF NOT EXISTS orders (id uuid PRIMARY KEY, customer text NOT NULL, cents bigint NOT NULL)",
+);
 await broker.relayOutbox(pool);
 
 async function place(order) {
@@ -23,7 +25,10 @@ async function place(order) {
   try {
     await client.query("BEGIN");
     await client.query("INSERT INTO orders VALUES ($1, $2, $3)", [id, customer, cents]);
-    await outbox(client, { key: customer }).publish(orders, "order.placed", order, { messageId: id, headers: { customer } });
+    await outbox(client, { key: customer }).publish(orders, "order.placed", order, {
+      messageId: id,
+      headers: { customer },
+    });
     await client.query("COMMIT");
     client.release();
   } catch (error) {

@@ -19,7 +19,8 @@ const options = { env, cwd: directory, ...account };
 execFileSync("initdb", ["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "data"], options);
 const server = spawn("postgres", ["-D", "data", "-k", directory, "-h", "", "-F"], { ...options, detached: true });
 createInterface({ input: server.stderr }).on("line", (line) => {
-  if (line.includes("ready to accept")) console.log(`ready at postgres://postgres@${encodeURIComponent(directory)}/postgres`);
+  if (line.includes("ready to accept"))
+    console.log(`ready at postgres://postgres@${encodeURIComponent(directory)}/postgres`);
   else if (/FATAL|PANIC/.test(line)) console.error(line);
 });
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => server.kill("SIGINT"));

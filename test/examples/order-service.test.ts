@@ -10,7 +10,12 @@ const AMOUNTS = Array.from({ length: 10 }, (_, index) => index + 1);
 test("each customer's orders are charged once and in order while every worker is killed", {
   timeout: 90_000,
 }, async () => {
-  const service = launch(START, ["--no-traffic"], { PORT: "0", WARREN_URL: undefined, AMQP_URL: undefined, DATABASE_URL: undefined });
+  const service = launch(START, ["--no-traffic"], {
+    PORT: "0",
+    WARREN_URL: undefined,
+    AMQP_URL: undefined,
+    DATABASE_URL: undefined,
+  });
   onTestFinished(() => service.kill("SIGTERM"));
   await service.prints("All running");
   const lastWord = async (text: string) => (await service.prints(text)).split(" ").at(-1) as string;

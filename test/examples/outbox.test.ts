@@ -77,11 +77,13 @@ describe.each(deployments)("on $name", ({ start }) => {
     for (const dying of [relay("dies"), relay("dies")]) await expect(dying.output()).rejects.toThrow("SIGKILL");
     expect((await site.broker.inspect(queues[0])).published).toBeGreaterThan(0);
     expect(await rows()).toHaveLength(80);
-    const [killed] = await Promise.all(range(2).map(async () => {
-      const program = relay("lives");
-      await program.prints("ready");
-      return program;
-    }));
+    const [killed] = await Promise.all(
+      range(2).map(async () => {
+        const program = relay("lives");
+        await program.prints("ready");
+        return program;
+      }),
+    );
     await using _ = await site.broker.relayOutbox(pool, QUICK);
     await write(30);
     await killed.kill();
@@ -129,7 +131,9 @@ describe.each(deployments)("on $name", ({ start }) => {
     const queue = await site.queue();
     await using _ = await site.broker.relayOutbox(pool, QUICK);
     await pool.query("ALTER TABLE warren_outbox RENAME TO away");
-    await eventually(async () => expect((await site.broker.health()).problems).toEqual([expect.stringContaining("outbox")]));
+    await eventually(async () =>
+      expect((await site.broker.health()).problems).toEqual([expect.stringContaining("outbox")]),
+    );
     await pool.query("ALTER TABLE away RENAME TO warren_outbox");
     await outbox(pool).send(queue, "x");
     await emptied();
@@ -147,6 +151,9 @@ it("refuses before the commit what the broker never would take", async () => {
     [async () => outbox(pool, { key: 7 }), "'key'"],
     [async () => outbox(url), "query"],
   ]) {
-    await expect(writing()).rejects.toMatchObject({ code: "invalid_argument", message: expect.stringContaining(cause) });
+    await expect(writing()).rejects.toMatchObject({
+      code: "invalid_argument",
+      message: expect.stringContaining(cause),
+    });
   }
 });

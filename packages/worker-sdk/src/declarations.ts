@@ -33,7 +33,10 @@ const DEFINITION: Rule = {
   accepts: (value) => value instanceof Exchange || value instanceof Queue,
 };
 
-const MESSAGE_ID: Rule = { expects: "a string that is not empty", accepts: (value) => TEXT.accepts(value) && value !== "" };
+const MESSAGE_ID: Rule = {
+  expects: "a string that is not empty",
+  accepts: (value) => TEXT.accepts(value) && value !== "",
+};
 
 function bindingOf(
   destinationType: DeclaredBinding["destinationType"],

@@ -3,7 +3,7 @@ import type { Alarm } from "@warrenmq/redis";
 import { reasonOf } from "./errors.js";
 
 export type Status =
-  /** A handler threw, or a body was invalid. `outcome` is what became of the message. */
+  /** A handler threw or timed out, or a body was invalid. `outcome` is what became of the message. */
   | {
       readonly type: "handler_failed";
       readonly queue: string;

@@ -105,6 +105,8 @@ export interface SubscribeRequest {
   /** These two replace the queue's. */
   readonly timeoutMs?: number;
   readonly retry?: RetryPolicy;
+  /** The caller enforces the timeout, and calls `renew` four times in each for as long as it holds anything. */
+  readonly timesJobs?: true;
 }
 
 /** Settling a delivery that it no longer holds changes nothing. */
@@ -121,6 +123,8 @@ export interface TransportSubscription {
   get(): Promise<{ delivery: IncomingMessage } | undefined>;
   /** Records that only this delivery is being handled, so that it is the one to blame if the process dies. */
   isolate(delivery: IncomingMessage | undefined): Promise<void>;
+  /** Shows the broker that this process is not blocked, and brings `queueSettings` up to date. */
+  renew(): Promise<void>;
   /** Resolves once the broker has every settlement made so far. */
   flush(): Promise<void>;
   /** Stops deliveries. What the sink has seen can still be settled. */

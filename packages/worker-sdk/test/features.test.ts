@@ -239,6 +239,57 @@ describe.each(deployments)("on $name", ({ start }) => {
       expect((await site.take(queue, 1)).map(({ attempt }) => attempt)).toEqual([2]);
     });
 
+    it("fails a hung job alone, and times the others from their own start", async () => {
+      const queue = await site.queue({ consumerTimeoutMs: 1500, retry: { maxAttempts: 1 } }, ["hangs", ...range(12)]);
+      const started = [];
+      await site.broker.consume(queue, { concurrency: 3, prefetch: 13 }, ({ body, signal }) => {
+        started.push(body);
+        return body === "hangs" ? never() : sleep(900, undefined, { signal });
+      });
+      await site.counts(queue, { acked: 12, deadLettered: 1, redelivered: 0 });
+      expect(started).toEqual(["hangs", ...range(12)]);
+      const [{ body, headers }] = await site.take(`${queue}.dead`, 1);
+      expect([body, headers["x-error"]]).toEqual(["hangs", "The handler passed its timeout of 1500 ms"]);
+    });
+
+    it("times out a message that was kept, but no handler that has acked", async () => {
+      const queue = await site.queue({ retry: { maxAttempts: 1 } }, ["acks", "keeps"]);
+      const messages = [];
+      await site.broker.consume(queue, { ack: "manual", concurrency: 2, timeoutMs: 100 }, (message) => {
+        messages.push(message);
+        if (message.body === "acks") return message.ack() ?? sleep(5000);
+      });
+      expect(await site.bodies(`${queue}.dead`, 1)).toEqual(["keeps"]);
+      expect(messages.map(({ signal }) => signal.aborted)).toEqual([false, true]);
+    });
+
+    it("keeps a row of jobs that block, each within the timeout", async () => {
+      const queue = await site.queue(
+        {},
+        range(12).map((id) => ({ id, blockMs: 350, isSilent: true })),
+      );
+      await site.worker(queue, { prefetch: 12, timeoutMs: 1000 });
+      await site.counts(queue, { acked: 12, redelivered: 0 });
+    });
+
+    it.for([5, 2])("loses no healthy job to two kills, and runs none past attempt %i", async (maxAttempts) => {
+      const jobs = range(8).map((id) => ({ id, sleepMs: 800 }));
+      const queue = await site.queue({ consumerTimeoutMs: 2000, retry: { maxAttempts } }, jobs);
+      const [options, events] = [{ concurrency: 8 }, []];
+      // With two attempts, the second kill meets a job that runs alone on its last, and that one is to blame.
+      for (const starts of [8, maxAttempts === 5 ? 16 : 9]) {
+        const { child, exited } = await site.worker(queue, options, events);
+        await eventually(() => idsOf(events, "start").length >= starts, { intervalMs: 5 });
+        child.kill("SIGKILL");
+        await exited;
+      }
+      await site.worker(queue, options, events);
+      const deadLettered = maxAttempts === 5 ? 0 : 1;
+      await eventually(() => idsOf(events, "end").length >= 8 - deadLettered, { timeoutMs: 60_000 });
+      await site.counts(queue, { acked: 8 - deadLettered, deadLettered });
+      expect(Math.max(...events.map(({ attempt = 0 }) => attempt))).toBe(Math.min(3, maxAttempts));
+    });
+
     it("aborts a hung handler, consumes on, and in the end dead-letters its message", async () => {
       const queue = await site.queue({}, ["hangs", "fine"]);
       const reasons = [];

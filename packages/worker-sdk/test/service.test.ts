@@ -78,9 +78,14 @@ describe.each(deployments)("on $name", ({ start }) => {
     const queue = await site.queue();
     const later = (messageId, body = messageId) => broker.send(queue, body, { messageId, delayMs: 86_400_000 });
     await Promise.all(range(3000).map((index) => later(`id-${index}`)));
-    await Promise.all([later("id-7", Buffer.alloc(300_000)), later("é%.", "id-8"), broker.send(queue, "", { messageId: "id-7" })]);
+    await Promise.all([
+      later("id-7", Buffer.alloc(300_000)),
+      later("é%.", "id-8"),
+      broker.send(queue, "", { messageId: "id-7" }),
+    ]);
     const counts = [];
-    for (const id of ["id-7", "id-7", "id-8", "id-0", "id-2999", "id-", "é%."]) counts.push(await broker.cancelDelayed(queue, id));
+    for (const id of ["id-7", "id-7", "id-8", "id-0", "id-2999", "id-", "é%."])
+      counts.push(await broker.cancelDelayed(queue, id));
     expect(counts).toEqual([2, 0, 1, 1, 1, 0, 1]);
     expect(await broker.inspect(queue)).toMatchObject({ delayed: 2996, ready: 1 });
     await expect(broker.cancelDelayed(queue, undefined)).rejects.toMatchObject(refusal("message id"));

@@ -43,7 +43,11 @@ describe("startBroker", () => {
     await using broker = await startBroker();
     await using service = await connect(broker.url, { logger: false });
     const [first, second] = [defineQueue("first"), defineQueue("second", { deadLetterQueue: "dead" })];
-    await broker.declare(second, defineQueue("unread"), defineQueue("expires", { messageTtlMs: 0, deadLetterQueue: "dead" }));
+    await broker.declare(
+      second,
+      defineQueue("unread"),
+      defineQueue("expires", { messageTtlMs: 0, deadLetterQueue: "dead" }),
+    );
     await broker.send("expires", -1);
     await broker.idle();
     expect((await broker.inspect("dead")).ready).toBe(1);

@@ -15,6 +15,19 @@ local SUBSCRIPTIONS_PER_CHECK = 50
 local OLDEST_DELIVERIES = 50
 local RECHECK_CROWDED_QUEUE_MS = 10000
 
+-- A subscription that times its own jobs is heard from four times in each timeout, unless its process is blocked.
+local LONGEST_SILENCE, SILENCE_GRACE_MS = 1.25, 2000
+
+local function remainingMsOf(queue, subscription, timeoutMs)
+  local heldMs = Store.longestHeldMs(queue, subscription.id, OLDEST_DELIVERIES)
+  if not subscription.heardAt then
+    return timeoutMs - heldMs
+  end
+  return math.ceil(timeoutMs * LONGEST_SILENCE)
+    + SILENCE_GRACE_MS
+    - math.min(heldMs, Context.now - subscription.heardAt)
+end
+
 local function check(queue)
   local state = queue.state
   local first = state.timeoutCursor or 0
@@ -24,7 +37,7 @@ local function check(queue)
     local subscription = not queue.deleted and Queue.subscription(queue, id)
     if subscription and subscription.held > 0 and not subscription.ended then
       local timeoutMs = subscription.timeoutMs or queue.settings.consumerTimeoutMs
-      local remainingMs = timeoutMs - Store.longestHeldMs(queue, id, OLDEST_DELIVERIES)
+      local remainingMs = remainingMsOf(queue, subscription, timeoutMs)
       if remainingMs > 0 then
         nextCheck = math.min(nextCheck, Context.now + remainingMs)
       else

@@ -46,6 +46,7 @@ operations.subscribe = Operation.define(function(queue, request)
     room = request.room,
     priority = request.priority,
     timeoutMs = request.timeoutMs,
+    heardAt = request.timesJobs and Context.now,
     retry = request.retry,
   }
   Subscriptions.add(queue, subscription, request.info)
@@ -91,6 +92,7 @@ operations.settle = withSubscription(function(queue, subscription, request)
   local terms = ReadAhead.grant(queue, subscription, request.readAhead)
   subscription.room = subscription.room + request.freed
   subscription.isolated = request.isolated
+  subscription.heardAt = subscription.heardAt and Context.now
   Turns.update(queue, subscription)
   local acksAwaited = queue.settings.orderedBy or queue.settings.maxConcurrency or queue.state.successor
   return { more = Flow.advance(queue, true), acksAwaited = acksAwaited and true, readAhead = terms }

@@ -76,11 +76,16 @@ function Returns.reclaim(queue, message, subscription)
     return mark(message, Marks.attempts(message.marks), Marks.ABANDONED)
   end
   local retry = retryOf(queue, subscription)
+  local abandoned = subscription.ended ~= "closed" and Marks.ABANDONED or 0
   if subscription.retry and subscription.isolated ~= message.ref then
-    -- Any of the messages that such a worker held may have killed it. Only one that it ran alone takes the blame.
+    -- Any of the messages that such a worker held may have killed it. Only one that it ran alone takes the blame, so
+    -- the others keep their last attempt.
+    local attempts = Marks.attempts(message.marks)
+    if attempts + 1 >= retry.maxAttempts and attempts < (queue.settings.deliveryLimit or math.huge) then
+      return mark(message, attempts, abandoned)
+    end
     retry = nil
   end
-  local abandoned = subscription.ended ~= "closed" and Marks.ABANDONED or 0
   local reason = retry and "its consumer ended without settling it (" .. subscription.ended .. ")"
   spendAttempt(queue, message, retry, reason, abandoned)
 end

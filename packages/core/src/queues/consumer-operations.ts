@@ -52,6 +52,8 @@ export type ConsumerOperations = {
       room: number;
       priority: number;
       timeoutMs?: number;
+      /** It enforces the timeout on each job itself, so it is ended only if it also stops calling `settle`. */
+      timesJobs?: true;
       retry?: RetryPolicy;
       /** JSON for listings. */
       info: string;

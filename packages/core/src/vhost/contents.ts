@@ -127,7 +127,9 @@ export class Contents {
 
   /** For tests: whether a timer is due or a dead letter is on its way, in a partition that this process has used. */
   async isForwarding(): Promise<boolean> {
-    const ticks = await Promise.all(Array.from(this.partitions.opened, (partition) => partition.upkeep({ op: "tick" })));
+    const ticks = await Promise.all(
+      Array.from(this.partitions.opened, (partition) => partition.upkeep({ op: "tick" })),
+    );
     return ticks.some(({ result }) => result.outboxes?.includes("") || result.nextInMs === 0);
   }
 

@@ -144,6 +144,7 @@ export class QueueConsumer implements Consumer {
       exclusive,
       priority,
       timeoutMs,
+      timesJobs: true,
       retry,
     });
     const scheduler = new HandlerScheduler(subscription, this.plan, status);

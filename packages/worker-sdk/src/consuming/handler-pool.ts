@@ -1,9 +1,10 @@
-import { DEFAULT_RETRY, type Verdict } from "@warrenmq/base";
+import { DEFAULT_RETRY, type Verdict, WarrenError } from "@warrenmq/base";
 import { InvalidBody } from "../messages/content.js";
 import { type ReceivedMessage, type Settler, verdictFor } from "../messages/received.js";
 import type { StatusReporter } from "../status.js";
 import type { TransportSubscription } from "../transport.js";
 import { isThenable } from "../waiting.js";
+import { JobTimer } from "./job-timer.js";
 import type { ConsumerSettings } from "./settings.js";
 
 const RESTORE: Verdict = { verdict: "restore" };
@@ -22,9 +23,11 @@ export interface ConsumerPlan {
 
 /** Runs the handlers of one subscription, and settles each message by how its handler ended. */
 export class HandlerPool implements Settler {
-  private readonly running = new Set<Job>();
+  readonly timer: JobTimer;
+  /** Each with the time of its start. */
+  private readonly running = new Map<Job, number>();
   /** In manual mode: messages whose handlers have returned without settling them. */
-  private readonly kept = new Set<ReceivedMessage>();
+  private readonly kept = new Map<ReceivedMessage, number>();
   private waiters: { isReady(): boolean; resolve(): void }[] = [];
 
   constructor(
@@ -32,28 +35,37 @@ export class HandlerPool implements Settler {
     private readonly plan: ConsumerPlan,
     readonly status: StatusReporter,
     private readonly onFreeSlot: () => void,
-  ) {}
+  ) {
+    this.timer = new JobTimer(subscription, plan.settings.timeoutMs, {
+      oldestStart: () => this.timed().reduce((oldest, [, startedAt]) => Math.min(oldest, startedAt), Infinity),
+      timeOut: (startedBy, timeoutMs) => this.timeOut(startedBy, timeoutMs),
+      onRenewed: onFreeSlot,
+    });
+  }
 
   get hasFreeSlot(): boolean {
-    return this.running.size < this.plan.settings.concurrency;
+    return this.running.size < this.plan.settings.concurrency && !this.timer.isRenewing;
   }
 
   start(job: Job): void {
+    const startedAt = performance.now();
     let result: unknown;
     try {
       result = this.plan.handle(job, this);
     } catch (error) {
       this.fail(job, error);
+      this.timer.renewIfDue();
       return;
     }
     if (!isThenable(result)) {
-      this.succeed(job);
+      this.succeed(job, startedAt);
+      this.timer.renewIfDue();
       return;
     }
-    this.running.add(job);
+    this.running.set(job, startedAt);
     Promise.resolve(result).then(
       () => {
-        if (this.running.has(job)) this.succeed(job);
+        if (this.running.has(job)) this.succeed(job, startedAt);
         this.finish(job);
       },
       (error: unknown) => {
@@ -120,19 +132,38 @@ export class HandlerPool implements Settler {
   }
 
   private inHand(): ReceivedMessage[] {
-    return [...[...this.running].flat(), ...this.kept];
+    return [...[...this.running.keys()].flat(), ...this.kept.keys()];
   }
 
-  private succeed(job: Job): void {
+  /** A handler that has settled its messages may run for as long as it likes. */
+  private timed(): [Job, number][] {
+    const kept = this.kept.entries().map(([message, startedAt]): [Job, number] => [[message], startedAt]);
+    return [...this.running, ...kept].filter(([job]) => job.some(({ delivery }) => this.subscription.holds(delivery)));
+  }
+
+  /** Fails the overdue jobs and frees their slots, since their handlers may never end. */
+  private timeOut(startedBy: number, timeoutMs: number): void {
+    for (const [job, startedAt] of this.timed()) {
+      if (startedAt > startedBy) continue;
+      const error = new WarrenError("timeout", `The handler passed its timeout of ${timeoutMs} ms`);
+      this.running.delete(job);
+      this.fail(job, error);
+      for (const message of job) message.abort(error);
+    }
+    this.wakeWaiters();
+  }
+
+  private succeed(job: Job, startedAt: number): void {
     const { subscription } = this;
     for (const message of job) {
       if (this.plan.settings.ack !== "manual") subscription.ack(message.delivery);
-      else if (subscription.holds(message.delivery)) this.kept.add(message);
+      else if (subscription.holds(message.delivery)) this.kept.set(message, startedAt);
     }
   }
 
   private finish(job: Job): void {
     if (!this.running.delete(job)) return;
+    this.timer.renewIfDue();
     this.onFreeSlot();
     this.wakeWaiters();
   }

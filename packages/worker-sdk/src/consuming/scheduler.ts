@@ -34,6 +34,7 @@ export class HandlerScheduler {
   /** Says whether there is room for another. */
   deliver(delivery: IncomingMessage): boolean {
     const message = new ReceivedMessage(delivery, this.pool);
+    this.pool.timer.watch();
     if (this.isPaused) {
       this.subscription.settle(delivery, RELEASE);
     } else if (this.isolation.suspects(message)) {

@@ -33,7 +33,7 @@ export interface ConsumeOptions {
   readonly exclusive?: boolean;
   /** Consumers of a higher priority are filled first. Default 0. */
   readonly priority?: number;
-  /** Replaces the queue's consumer timeout. It counts from delivery, so it includes time spent prefetched. */
+  /** How long a handler has, from its own start, before its message fails. Default: the queue's consumer timeout. */
   readonly timeoutMs?: number;
 }
 

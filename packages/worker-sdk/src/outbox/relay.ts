@@ -25,7 +25,10 @@ export interface Relay {
 /** With the longest publish timeout, this stays within the ten minutes for which the broker knows a row's token. */
 const LONGEST_WAIT_MS = 60_000;
 
-export const RELAY_RULES: Rules<RelayOptions> = { pollMs: integer(1, LONGEST_WAIT_MS), retryMs: integer(100, LONGEST_WAIT_MS) };
+export const RELAY_RULES: Rules<RelayOptions> = {
+  pollMs: integer(1, LONGEST_WAIT_MS),
+  retryMs: integer(100, LONGEST_WAIT_MS),
+};
 
 /**
  * Claims rows, publishes them, and deletes them. Relays need not exclude each other: a queue stores a row's token once,
@@ -94,12 +97,17 @@ export class OutboxRelay implements Relay {
         } catch (error) {
           if (hasCode(error, "closed")) return;
           errors.set(row.id, reasonOf(error));
-          if (reasonOf(error) !== row.error) this.connection.status.report({ type: "outbox_delayed", row: row.id, error });
+          if (reasonOf(error) !== row.error)
+            this.connection.status.report({ type: "outbox_delayed", row: row.id, error });
           return;
         }
       }
     };
-    await Promise.all(Map.groupBy(rows, (row) => row.key ?? row).values().map(publishInOrder));
+    await Promise.all(
+      Map.groupBy(rows, (row) => row.key ?? row)
+        .values()
+        .map(publishInOrder),
+    );
     await this.table.delete(published);
     await this.table.postpone(errors, this.retryMs);
     return rows.length > 0;

@@ -33,6 +33,8 @@ export interface SubscriptionOptions {
   readonly priority?: number;
   /** Replaces the queue's consumer timeout. */
   readonly timeoutMs?: number;
+  /** Its owner enforces that timeout, and calls `renew` four times in each for as long as it holds anything. */
+  readonly timesJobs?: true;
   /** Applies to the "fail" verdict, and to a delivery that is isolated when the process dies. */
   readonly retry?: RetryPolicy;
   /** Shown in listings; any JSON. */

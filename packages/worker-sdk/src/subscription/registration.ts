@@ -139,13 +139,14 @@ export class Registration implements Receiver {
   async join(): Promise<"in_exclusive_use" | undefined> {
     await this.inbox.open();
     if (this.state === "over") return undefined;
-    const { sink, exclusive, priority = 0, timeoutMs, retry, labels = {} } = this.options;
+    const { sink, exclusive, priority = 0, timeoutMs, timesJobs, retry, labels = {} } = this.options;
     const room = WINDOW_BYTES - this.events.bufferedCost();
     const fixed = {
       consuming: sink !== undefined,
       exclusive: exclusive || undefined,
       priority,
       timeoutMs,
+      timesJobs,
       retry,
       room,
     };

@@ -125,6 +125,12 @@ export class Subscription {
     return this.flush();
   }
 
+  /** Shows Redis that this process is not blocked, and brings `queueSettings` up to date. */
+  async renew(): Promise<void> {
+    this.registration.hasNews = true;
+    await Promise.all([this.flush(), this.vhost.refresh()]);
+  }
+
   /** Resolves once Redis has every settlement made so far, and all that it had sent by then has been offered. */
   flush(): Promise<void> {
     return this.whenInStep(() => this.catchUp());

@@ -40,7 +40,10 @@ async function untilIdle(controls: TestControls, timeoutMs: number): Promise<voi
     if (isQuiet && totals === previous) return;
     if (performance.now() > deadline) {
       const causes = busy.map(([name, { ready, unacked }]) => `'${name}' has ${ready} ready and ${unacked} unacked`);
-      throw new WarrenError("timeout", `Not idle after ${timeoutMs} ms: ${causes.join(", ") || "messages keep moving"}`);
+      throw new WarrenError(
+        "timeout",
+        `Not idle after ${timeoutMs} ms: ${causes.join(", ") || "messages keep moving"}`,
+      );
     }
     previous = isQuiet ? totals : undefined;
   }
