@@ -6,6 +6,9 @@ local ReadAhead = {}
 
 -- With less, a consumer is too slow to be dealt runs; see features/runs.lua.
 local LEAST_FOR_RUNS = 20
+-- A message with a shorter TTL could expire behind a busy consumer while another is idle.
+local SHORTEST_TTL_MS = 1000
+local PAUSE_AFTER_SHORT_TTL_MS = 600000
 
 local function add(count, step)
   count = (count or 0) + step
@@ -23,6 +26,12 @@ function ReadAhead.count(queue, subscription, step)
   end
 end
 
+function ReadAhead.noteTtl(queue, ownTtl)
+  if ownTtl and ownTtl < SHORTEST_TTL_MS then
+    queue.state.noReadAheadUntil = Context.now + PAUSE_AFTER_SHORT_TTL_MS
+  end
+end
+
 -- Gives the subscription what it asks for, unless that would change a rule. Returns the terms on which it may ask.
 function ReadAhead.grant(queue, subscription, wanted)
   local settings, state = queue.settings, queue.state
@@ -33,6 +42,7 @@ function ReadAhead.grant(queue, subscription, wanted)
     or settings.singleActiveConsumer
     or state.paused
     or state.ranked
+    or Context.now < (state.noReadAheadUntil or 0)
   )
   local granted = wanted and (isAllowed and wanted or 0)
   if granted ~= subscription.readAhead then

@@ -4,6 +4,7 @@ local Context = require("base/context")
 local Envelope = require("base/envelope")
 local Expiry = require("features/expiry")
 local Queue = require("queue/queue")
+local ReadAhead = require("features/read-ahead")
 local Store = require("store/store")
 
 local Enqueue = {}
@@ -27,6 +28,7 @@ local function append(queue, entry, body, flags, priority, bytes, count)
   local ownTtl = flags ~= 0 and count == 1 and Envelope.ttl(entry) or nil
   if ownTtl or settings.messageTtlMs then
     Expiry.startTimer(queue, ref, ownTtl)
+    ReadAhead.noteTtl(queue, ownTtl)
     return true
   end
 end

@@ -165,6 +165,41 @@ describe.each(deployments)("read-ahead on $name", ({ start }) => {
     expect(seen.numbers.slice(before, before + 2)).toEqual([5000, before]);
   });
 
+  test("a TTL that is far off does not stop it", async () => {
+    const queue = await backlog(500, { "x-message-ttl": 600_000 });
+    await queue.send(500, { expiration: "300000" });
+    const { seen, reach } = await quickConsumer(queue);
+    await reach(501);
+    expect(seen.mostHeld).toBeGreaterThan(1);
+  });
+
+  test("there is none after a message with a short TTL", async () => {
+    const queue = await backlog(80);
+    await queue.send(80, { expiration: "0" });
+    const { seen, reach } = await quickConsumer(queue);
+    await reach(80);
+    expect(seen.mostHeld).toBe(1);
+  });
+
+  test("a consumer that loses its connections while it reads ahead handles each message once", async () => {
+    const queue = await backlog(4000);
+    const primaries = await redis.primaries();
+    let cuts = 0;
+    let lastCutAt = 0;
+    const { seen, reach } = await quickConsumer(queue, {}, (_, { unsettled }) => {
+      if (unsettled < 10 || seen.numbers.length < lastCutAt + 700) return false;
+      lastCutAt = seen.numbers.length;
+      cuts++;
+      for (const node of primaries) void node.command("CLIENT", "KILL", "TYPE", "normal");
+      return false;
+    });
+    await reach(4000);
+    await expect.poll(queue.statistics).toMatchObject({ ready: 0, unacked: 0, acked: 4000 });
+    expect(seen.numbers.toSorted((a, b) => a - b)).toEqual(range(4000));
+    expect(seen.mostInHand).toBe(1);
+    expect(cuts).toBeGreaterThan(1);
+  });
+
   test("a message that expires while it waits is not started", async () => {
     const queue = await backlog(1000);
     const { seen, reach } = await quickConsumer(queue, {}, (delivery, subscription) => {
