@@ -9,11 +9,14 @@ local Context = {
   session = "",
   link = "",
   promotion = "",
+  -- The session that this call is clearing away, or "".
+  evicted = "",
 }
 
 function Context.begin()
   Budget.renew()
   local time = command("TIME")
+  Context.evicted = ""
   Context.now = time[1] * 1000 + math.floor(time[2] / 1000)
 end
 

@@ -152,7 +152,7 @@ local function finish(queue)
   local state = queue.state
   for _, subscription in pairs(loadSubscriptions(queue)) do
     subscription.link, subscription.room = "", 0
-    Batches.open(queue, subscription).head.stale = true
+    Batches.notes(Batches.open(queue, subscription)).stale = true
   end
   SingleActive.choose(queue)
   state.timeoutCheckAt, state.timeoutCursor = state.held > 0 and Context.now or nil, nil

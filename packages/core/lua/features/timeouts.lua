@@ -41,9 +41,9 @@ local function check(queue)
       if remainingMs > 0 then
         nextCheck = math.min(nextCheck, Context.now + remainingMs)
       else
-        local head = Batches.open(queue, subscription).head
+        local notes = Batches.notes(Batches.open(queue, subscription))
         Subscriptions.finish(queue, subscription, "timeout")
-        head.ended, head.timeoutMs = "timeout", timeoutMs
+        notes.ended, notes.timeoutMs = "timeout", timeoutMs
       end
     end
   end

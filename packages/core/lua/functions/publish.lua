@@ -8,6 +8,7 @@
 --   `once` has tokens by position; see features/once.lua. No envelope is then a pack.
 -- Result: { outdated = true } or { missingBody = true }, with nothing stored. Otherwise { exceptions? }, which has by
 --   target, counted from 0, an operation's status or { refused }, the messages that the queue turned away.
+local Cache = require("base/cache")
 local Call = require("queue/call")
 local Enqueue = require("queue/enqueue")
 local Flow = require("queue/flow")
@@ -17,6 +18,8 @@ local Screening = require("features/screening")
 local command = require("base/command")
 
 local NONE = {}
+local PLAIN = { bodies = NONE }
+local LONGEST_CACHED_REQUEST = 256
 
 local function add(queue, positions, bodies)
   if Screening.applies(queue.settings) then
@@ -27,14 +30,14 @@ local function add(queue, positions, bodies)
   end
 end
 
-local store = Operation.define(function(queue, target, request)
+local store = Operation.define(function(queue, target, call)
   local refused
-  if request.once then
-    refused = Once.add(queue, target.envelopes, request.once, function(positions)
-      return add(queue, positions, request.bodies)
+  if call.once then
+    refused = Once.add(queue, target.envelopes, call.once, function(positions)
+      return add(queue, positions, call.bodies)
     end)
   else
-    refused = add(queue, target.envelopes, request.bodies)
+    refused = add(queue, target.envelopes, call.bodies)
   end
   Flow.advance(queue)
   return refused and { refused = refused }
@@ -52,21 +55,26 @@ local function byPosition(staged)
   return bodies
 end
 
-return Call.define(function(request)
-  local guard, staged, result = request.guard, request.bodies or NONE, {}
-  request.bodies = staged == NONE and NONE or byPosition(staged)
-  if guard and command("HGET", guard.key, "token") ~= guard.token then
-    result.outdated = true
-  elseif not request.bodies then
-    result.missingBody = true
-  else
-    for index = 1, #request.targets do
-      local exception = store(request.targets[index], request)
-      if exception then
-        result.exceptions = result.exceptions or {}
-        result.exceptions[tostring(index - 1)] = exception
-      end
+local function storeAll(targets, call)
+  local exceptions
+  for index = 1, #targets do
+    local exception = store(targets[index], call)
+    if exception then
+      exceptions = exceptions or {}
+      exceptions[tostring(index - 1)] = exception
     end
+  end
+  return exceptions and { exceptions = exceptions } or NONE
+end
+
+local function publish(request)
+  local guard, staged = request.guard, request.bodies or NONE
+  local call = (request.bodies or request.once) and { bodies = byPosition(staged), once = request.once } or PLAIN
+  local result
+  if guard and command("HGET", guard.key, "token") ~= guard.token then
+    result = { outdated = true }
+  else
+    result = call.bodies and storeAll(request.targets, call) or { missingBody = true }
   end
   for index = 1, #staged do
     if staged[index].uses > 0 then
@@ -74,4 +82,11 @@ return Call.define(function(request)
     end
   end
   return result
+end
+
+-- A publisher that sends one message at a time makes the same request again and again. One with bodies is changed here,
+-- so it cannot be shared.
+return Call.define(publish, function(json)
+  return #json <= LONGEST_CACHED_REQUEST and not string.find(json, '"bodies"', 1, true) and Cache.constant(json)
+    or cjson.decode(json)
 end)

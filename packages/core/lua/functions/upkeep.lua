@@ -1,7 +1,6 @@
 #!lua flags=allow-oom
 -- A partition's background work; src/queues/upkeep-operations.ts gives each request and result.
 -- Every operation can be repeated, and can race with itself in another process.
-local Batches = require("queue/batches")
 local Budget = require("base/budget")
 local Call = require("queue/call")
 local Context = require("base/context")
@@ -77,7 +76,7 @@ end)
 
 -- Returns the deliveries of a session that has ended, and deletes its exclusive queues.
 function operations.evict(request)
-  Batches.writeOff(request.session)
+  Context.evicted = request.session
   local holdings, unfinished = command("SRANDMEMBER", Keys.holdings(request.session), QUEUES_PER_CALL), nil
   for _, text in ipairs(holdings) do
     local holding = Holdings.parse(text)

@@ -10,25 +10,26 @@ local Batches = {}
 
 -- What Lua joins in one pass, in a buffer on its stack. More would be copied and hashed again and again.
 local MOST_JOINED_BYTES = 8000
-local concat, encodeJson = table.concat, cjson.encode
+-- Hashing more again would cost more than another message does.
+local MOST_JOINED_TO_HEAD_BYTES = 2000
+-- A session that was listening is taken to be so for this long. Redis needs about as long to notice that it is not.
+local TRUSTED_MS = 10
+local HEAD = '{"subscription":"%s","epoch":%d,"sequence":%d,"cost":%d,"parts":%d,"refs":"%s"%s\n'
 
-local listening
-
-function Batches.beginCall()
-  listening = {}
-end
+local listening, trustedFrom = {}, -math.huge
 
 function Batches.canReach(session)
-  if listening[session] == nil then
-    listening[session] = session == Context.session
-      or command("PUBSUB", "SHARDNUMSUB", Keys.inboxChannel(session))[2] > 0
+  if math.abs(Context.now - trustedFrom) > TRUSTED_MS then
+    listening, trustedFrom = {}, Context.now
   end
+  if session == Context.evicted then
+    -- A frozen process still looks as if it were listening.
+    return false
+  elseif session == Context.session or listening[session] then
+    return true
+  end
+  listening[session] = command("PUBSUB", "SHARDNUMSUB", Keys.inboxChannel(session))[2] > 0
   return listening[session]
-end
-
--- A frozen process still looks as if it were listening.
-function Batches.writeOff(session)
-  listening[session] = false
 end
 
 -- The batch that this call is filling for the subscription.
@@ -36,36 +37,40 @@ function Batches.open(queue, subscription)
   queue.batches = queue.batches or {}
   local batch = queue.batches[subscription]
   -- One of an earlier epoch would only be ignored.
-  if not batch or batch.head.epoch ~= subscription.epoch then
+  if not batch or batch.epoch ~= subscription.epoch then
     subscription.sequence = subscription.sequence + 1
-    local head = {
-      subscription = subscription.id,
-      epoch = subscription.epoch,
-      sequence = subscription.sequence,
-      cost = 0,
-      refs = "",
-      parts = 1,
-    }
-    batch = { head = head, count = 0, refs = {}, pieces = {} }
+    batch =
+      { epoch = subscription.epoch, sequence = subscription.sequence, cost = 0, count = 0, refs = {}, pieces = {} }
     queue.batches[subscription] = batch
   end
   return batch
 end
 
+-- The fields that few batches have in their heads; see src/queues/delivery-batch.ts.
+function Batches.notes(batch)
+  batch.notes = batch.notes or {}
+  return batch.notes
+end
+
 -- The batch's head, and its pieces joined into parts that are worth sending.
-local function partsOf(batch)
-  local head, pieces, parts = batch.head, batch.pieces, { "" }
-  local first, bytes = 1, 0
+local function partsOf(subscription, batch)
+  local pieces, parts = batch.pieces, { false, false }
+  local first, bytes, count = 1, 0, 1
   for index = 1, #pieces do
     bytes = bytes + #pieces[index]
     if index == #pieces or bytes + #pieces[index + 1] > MOST_JOINED_BYTES then
-      parts[#parts + 1] = first == index and pieces[index] or concat(pieces, "", first, index)
+      count = count + 1
+      parts[count] = first == index and pieces[index] or table.concat(pieces, "", first, index)
       first, bytes = index + 1, 0
     end
   end
-  local only = #parts == 2 and #parts[2] <= MOST_JOINED_BYTES and table.remove(parts) or ""
-  head.refs, head.parts = concat(batch.refs, ","), #parts
-  parts[1] = encodeJson(head) .. "\n" .. only
+  local only = ""
+  if count == 1 or (count == 2 and #parts[2] <= MOST_JOINED_TO_HEAD_BYTES) then
+    only, parts[2], count = parts[2] or "", nil, 1
+  end
+  local refs = #batch.refs == 1 and batch.refs[1] or table.concat(batch.refs, ",")
+  local notes = batch.notes and "," .. string.sub(cjson.encode(batch.notes), 2) or "}"
+  parts[1] = string.format(HEAD, subscription.id, batch.epoch, batch.sequence, batch.cost, count, refs, notes) .. only
   return parts
 end
 
@@ -75,7 +80,7 @@ function Batches.send(queue, own)
     return
   end
   for subscription, batch in pairs(queue.batches) do
-    local parts = partsOf(batch)
+    local parts = partsOf(subscription, batch)
     if subscription.session == Context.session then
       own[#own + 1] = parts
     else

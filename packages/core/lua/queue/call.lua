@@ -19,7 +19,7 @@ local Call = {}
 local LEADING_ARGUMENTS = 6
 -- Well past the longest deadline, after which no repeat is sent.
 local RECORD_LIFE_MS = "600000"
-local decodeJson, encodeJson = cjson.decode, cjson.encode
+local NONE = {}
 
 local arguments, attachments
 
@@ -29,6 +29,7 @@ function Call.envelope(position)
 end
 
 function Call.attach(envelope)
+  attachments = attachments == NONE and {} or attachments
   attachments[#attachments + 1] = envelope
 end
 
@@ -67,29 +68,29 @@ local function commitAll()
   return failure and error(failure) or ownBatches
 end
 
--- Makes a function for Redis out of one that turns a request into a result.
-function Call.define(handle)
+-- Makes a function for Redis out of one that turns a request into a result. `decode` reads the request.
+function Call.define(handle, decode)
+  decode = decode or cjson.decode
   return function(keys, args)
     Context.begin()
     Keys.enter(keys[1])
     Queue.beginCall()
-    Batches.beginCall()
-    arguments, attachments = args, {}
+    arguments, attachments = args, NONE
     Context.session, Context.link, Context.promotion = args[1], args[4], args[5]
 
     local recordKey, number = args[2] ~= "" and Keys.callRecord(args[2]), args[3]
     local result, ownBatches = recordKey and recall(recordKey, number), nil
     if not result then
-      local isHandled, outcome = pcall(handle, decodeJson(args[6]))
+      local isHandled, outcome = pcall(handle, decode(args[6]))
       ownBatches = commitAll()
-      result = encodeJson(isHandled and outcome or error(outcome))
+      result = cjson.encode(isHandled and outcome or error(outcome))
     end
     -- A repeat writes too, or the WAIT behind it would cover nothing.
     if recordKey then
       command("SET", recordKey, number .. " " .. result, "PX", RECORD_LIFE_MS)
     end
     arguments = nil
-    return { result, ownBatches or {}, attachments }
+    return { result, ownBatches or NONE, attachments }
   end
 end
 

@@ -15,18 +15,19 @@ local Deliver = { OVERHEAD_BYTES = 256, EXTERNAL_WEIGHT = 1 / 8 }
 
 -- Returns the count of messages, the bytes of their envelopes, and those of their bodies and of the large ones.
 local function addToBatch(queue, batch, messages)
-  local head, refs, pieces = batch.head, batch.refs, batch.pieces
+  local refs, pieces = batch.refs, batch.pieces
   local count, envelopeBytes, bodyBytes, externalBytes = 0, 0, 0, 0
   for index = 1, #messages do
     local message = messages[index]
     refs[#refs + 1], pieces[#pieces + 1] = message.ref, message.envelope
     if message.marks > 0 then
-      head.marks = head.marks or {}
-      head.marks[tostring(batch.count + count)] = message.marks
+      local notes = Batches.notes(batch)
+      notes.marks = notes.marks or {}
+      notes.marks[tostring(batch.count + count)] = message.marks
       queue.state.redelivered = queue.state.redelivered + 1
     end
     if message.flags ~= 0 and Envelope.isExternal(message.envelope) then
-      externalBytes, head.bodyPrefix = externalBytes + message.size, head.bodyPrefix or Store.bodyKey(queue, "")
+      externalBytes, Batches.notes(batch).bodyPrefix = externalBytes + message.size, Store.bodyKey(queue, "")
     end
     count, envelopeBytes, bodyBytes =
       count + (message.count or 1), envelopeBytes + #message.envelope, bodyBytes + message.size
@@ -39,7 +40,7 @@ local function handOver(queue, subscription, messages)
   local state, batch = queue.state, Batches.open(queue, subscription)
   local count, envelopeBytes, bodyBytes, externalBytes = addToBatch(queue, batch, messages)
   local cost = envelopeBytes + count * Deliver.OVERHEAD_BYTES + math.floor(externalBytes * Deliver.EXTERNAL_WEIGHT)
-  batch.head.cost = batch.head.cost + cost
+  batch.cost = batch.cost + cost
   subscription.room, subscription.held = subscription.room - cost, subscription.held + count
   state.held, state.delivered, state.readyBytes =
     state.held + count, state.delivered + count, state.readyBytes - bodyBytes

@@ -75,7 +75,7 @@ function Lifecycle.delete(queue, unattended)
   for _, id in ipairs(command("ZRANGE", Keys.part(queue, "subscriptions"), "0", "-1")) do
     local subscription = Queue.subscription(queue, id)
     if subscription then
-      Batches.open(queue, subscription).head.ended = "deleted"
+      Batches.notes(Batches.open(queue, subscription)).ended = "deleted"
       Holdings.remove(subscription.session, queue.id, id)
     end
   end

@@ -50,7 +50,7 @@ end
 function Queue.subscription(queue, id)
   local subscription = queue.subscriptions[id]
   if not subscription then
-    local packed = command("HGET", queue.key, "s:" .. id)
+    local packed = command("HGET", queue.key, Keys.subscriptionField(id))
     subscription = packed and Cache.decode(packed) or nil
     queue.subscriptions[id] = subscription
   end
@@ -82,16 +82,16 @@ end
 
 function Queue.save(queue)
   local state = queue.state
-  local fields = { "state", Cache.encode(state) }
+  local fields, length = { "state", Cache.encode(state), false, false }, 2
   for id, subscription in pairs(queue.subscriptions) do
-    if #fields >= MOST_FIELDS_PER_COMMAND then
-      command("HSET", queue.key, unpack(fields))
-      fields = {}
+    if length >= MOST_FIELDS_PER_COMMAND then
+      command("HSET", queue.key, unpack(fields, 1, length))
+      length = 0
     end
-    fields[#fields + 1] = "s:" .. id
-    fields[#fields + 1] = Cache.encode(subscription)
+    fields[length + 1], fields[length + 2] = Keys.subscriptionField(id), Cache.encode(subscription)
+    length = length + 2
   end
-  command("HSET", queue.key, unpack(fields))
+  command("HSET", queue.key, unpack(fields, 1, length))
   Store.save(queue)
   if state.dueAt == queue.savedDueAt then
     return

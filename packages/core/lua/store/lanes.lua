@@ -44,16 +44,28 @@ function Lanes.open(queue, priority)
   return lane
 end
 
+local function claim(key, holder, ids, ...)
+  if #ids == 1 then
+    return command("XCLAIM", key, GROUP, holder, "0", ids[1], ...)
+  end
+  local arguments = { unpack(ids) }
+  for index, option in ipairs({ ... }) do
+    arguments[#ids + index] = option
+  end
+  return command("XCLAIM", key, GROUP, holder, "0", unpack(arguments))
+end
+
 -- Makes entries the holder's. Their delivery counts hold their marks, doubled so that the claim of a redelivery, which
 -- adds 1, leaves those alone. Without `count` the entries must be pending already, and keep theirs.
 function Lanes.claim(queue, lane, holder, ids, count, time)
-  local arguments = { unpack(ids) }
-  local options = count and { "FORCE", "RETRYCOUNT", count, "LASTID", lane.cursor, time and "TIME", time }
-  arguments[#ids + 1] = "JUSTID"
-  for index = 1, options and (time and 7 or 5) or 0 do
-    arguments[#ids + 1 + index] = options[index]
+  local key = Lanes.key(queue, lane)
+  if not count then
+    claim(key, holder, ids, "JUSTID")
+  elseif time then
+    claim(key, holder, ids, "JUSTID", "FORCE", "RETRYCOUNT", count, "LASTID", lane.cursor, "TIME", time)
+  else
+    claim(key, holder, ids, "JUSTID", "FORCE", "RETRYCOUNT", count, "LASTID", lane.cursor)
   end
-  command("XCLAIM", Lanes.key(queue, lane), GROUP, holder, "0", unpack(arguments))
 end
 
 -- Of a row of the pending list.
@@ -98,7 +110,8 @@ function Lanes.read(queue, lane, holder, count)
     lane.cursor = ids[#ids]
     return ids, entries
   end
-  local ids, entries, taken = {}, {}, added.taken
+  local taken = added.taken
+  local ids, entries = { added[taken + 1] }, { added[taken + 2] }
   for index = 1, math.min(count, (#added - taken) / 2) do
     ids[index], entries[index], taken = added[taken + 1], added[taken + 2], taken + 2
   end

@@ -59,8 +59,11 @@ local function keep(queue, ref, record)
 end
 
 function Packs.save(queue)
+  if not queue.knownPacks then
+    return
+  end
   local fields = {}
-  for ref, record in pairs(queue.knownPacks and queue.knownPacks.unsaved or fields) do
+  for ref, record in pairs(queue.knownPacks.unsaved) do
     fields[#fields + 1] = ref
     fields[#fields + 1] = cmsgpack.pack(record)
   end

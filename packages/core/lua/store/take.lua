@@ -26,11 +26,11 @@ end
 function Take.fresh(queue, lane, holder, wanted)
   local ids, envelopes = Lanes.read(queue, lane, holder, wanted)
   lane.fresh = lane.fresh - #ids
-  local messages = {}
+  -- The list of envelopes is of the right size already.
   for index = 1, #ids do
-    messages[index] = single(lane, ids[index], envelopes[index], 0)
+    envelopes[index] = single(lane, ids[index], envelopes[index], 0)
   end
-  return messages
+  return envelopes
 end
 
 function Take.returned(queue, lane, holder, wanted, last)
