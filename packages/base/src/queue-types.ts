@@ -44,7 +44,7 @@ export interface QueueStatistics {
   readonly deadLettersWaiting: number;
   readonly consumers: number;
   readonly paused: boolean;
-  /** Of the oldest message that is ready, unacked or retrying. */
+  /** Of the oldest message that is ready, unacked or retrying. Time spent postponed does not count. */
   readonly oldestAgeMs?: number;
   // Totals since the queue was declared.
   readonly published: number;

@@ -4,7 +4,8 @@ import { type Durability, RedisClient } from "@warrenmq/redis";
 import { Catalog } from "./catalog/catalog.js";
 import { type Layout, newLayout, readDurability, readLayout, storeDurability, storeLayout } from "./installation.js";
 import { systemCatalogKeys } from "./keys.js";
-import { Partitions } from "./queues/partitions.js";
+import { Partitions } from "./partitions/partitions.js";
+import { createWriters } from "./publishing/partition-writer.js";
 import { Bus } from "./session/bus.js";
 import type { SessionDescription } from "./session/registry.js";
 import { Replies } from "./session/replies.js";
@@ -60,6 +61,7 @@ export class Broker {
       session,
       replies,
       logger,
+      writerOf: createWriters(redis, partitions),
       emptyOutbox: (partition, outbox) => forwarder.empty(partition, outbox),
     });
     const forwarder = new Forwarder(partitions, vhosts, logger);

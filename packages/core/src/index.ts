@@ -13,6 +13,7 @@ export type {
   QueueSettings,
   RetryPolicy,
 } from "./model/definitions.js";
+export { Inbox, type Receiver } from "./partitions/inbox.js";
 export type { PublishOutcome } from "./publishing/publication.js";
 export { MAX_PUBLISH_TIMEOUT_MS, Publisher } from "./publishing/publisher.js";
 export type { LostMessages } from "./queues/admin-operations.js";
@@ -25,7 +26,6 @@ export type {
   Verdict,
 } from "./queues/consumer-operations.js";
 export { type DeliveryBatch, QueuedMessage } from "./queues/delivery-batch.js";
-export { Inbox, type Receiver } from "./queues/inbox.js";
 export type { QueueStatistics } from "./queues/inspect-operations.js";
 export { OperationError } from "./queues/operations.js";
 export { encodeAcks } from "./queues/pack-members.js";
@@ -47,11 +47,11 @@ export { MOST_HELD_WITH_READ_AHEAD, ProgressLog } from "./session/progress-log.j
 export type { SessionDescription } from "./session/registry.js";
 export { isReplyAddress, REPLY_TO, type ReplyAddress } from "./session/replies.js";
 export type { StallWatch } from "./session/stall-watch.js";
+export { BODY_SIZE_BOUNDS, EVENT, type Traffic, type TrafficEvent } from "./traffic.js";
 export { fallbackQueueOf } from "./upkeep/addressing.js";
 export type { ConsumerState, PeekedMessage, QueueHealth } from "./vhost/contents.js";
 export { checkNotDefault, cleanName } from "./vhost/guards.js";
 export { countUnheld, type DeclaredQueue, type QueueLocation } from "./vhost/queues.js";
-export { BODY_SIZE_BOUNDS, EVENT, type Traffic, type TrafficEvent } from "./vhost/traffic.js";
 export type { TransferResult } from "./vhost/transfer.js";
 export { Vhost } from "./vhost/vhost.js";
 export { VHOSTS, type VhostRecord, withDefaultType } from "./vhost/vhost-rules.js";

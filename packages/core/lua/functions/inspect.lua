@@ -43,7 +43,9 @@ end, READ_ONLY)
 -- A line of numbers, since a listing asks for thousands and JSON objects would take most of its time.
 operations.statistics = Operation.define(function(queue)
   local state, ready = queue.state, Queue.ready(queue)
-  local oldest = ready + state.held + state.waiting > 0 and not state.repair and Store.oldestTime(queue)
+  -- Time for which a consumer put a message off on purpose is no sign of trouble.
+  local findOldest = state.postpones and Store.oldestActiveTime or Store.oldestTime
+  local oldest = ready + state.held + state.waiting > 0 and not state.repair and findOldest(queue)
   return string.format(
     "%d %d %d %d %d %d %d %d %d %d %d %d %d %d %d %d %d",
     ready,

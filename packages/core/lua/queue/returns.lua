@@ -63,7 +63,7 @@ local function judge(queue, message, settlement, subscription)
       { reason = "rejected", keep = true, error = settlement.error, attempts = Marks.attempts(message.marks) + 1 }
   elseif verdict == "postpone" then
     mark(message, Marks.attempts(message.marks))
-    message.dueAt = Context.now + settlement.delayMs
+    message.dueAt, queue.state.postpones = Context.now + settlement.delayMs, true
   elseif verdict == "restore" then
     message.marks = Marks.redelivered(message.marks)
   end

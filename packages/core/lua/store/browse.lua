@@ -2,6 +2,7 @@
 --
 -- Beside what store.lua describes, a message has its `lane` and `id`. A member of a pack has the pack's, and `member`.
 local Budget = require("base/budget")
+local Context = require("base/context")
 local Envelope = require("base/envelope")
 local Lanes = require("store/lanes")
 local Loose = require("store/loose")
@@ -225,6 +226,20 @@ function Browse.oldestTime(queue)
   for _, lane in ipairs(queue.state.lanes) do
     local row = command("XRANGE", Lanes.key(queue, lane), "-", "+", "COUNT", "1")[1]
     oldest = row and math.min(oldest or math.huge, Refs.timeOf(row[1])) or oldest
+  end
+  return oldest
+end
+
+-- As `oldestTime`, for when a message last became ready or was delivered. Those that are waiting do not count.
+function Browse.oldestActiveTime(queue)
+  local oldest
+  for _, lane in ipairs(queue.state.lanes) do
+    local key, fresh = Lanes.key(queue, lane), lane.fresh > 0 and listLane(queue, lane, "fresh", 1)[1]
+    oldest = fresh and math.min(oldest or math.huge, Refs.timeOf(fresh.id)) or oldest
+    for _, row in ipairs(command("XPENDING", key, GROUP)[4] or {}) do
+      local idleMs = row[1] ~= "waiting" and command("XPENDING", key, GROUP, "-", "+", "1", row[1])[1][3]
+      oldest = idleMs and math.min(oldest or math.huge, Context.now - idleMs) or oldest
+    end
   end
   return oldest
 end

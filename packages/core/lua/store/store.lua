@@ -38,6 +38,7 @@ local Store = {
   longestHeldMs = Browse.longestHeldMs,
   list = Browse.list,
   oldestTime = Browse.oldestTime,
+  oldestActiveTime = Browse.oldestActiveTime,
   oldestReadyTime = Browse.oldestReadyTime,
   assign = Edits.assign,
   remove = Edits.remove,

@@ -5,8 +5,10 @@ import type { CatalogGuard } from "../catalog/catalog.js";
 import { scripts } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
 import type { Destination } from "../model/definitions.js";
+import type { Inbox } from "../partitions/inbox.js";
+import type { Partition } from "../partitions/partition.js";
+import type { Partitions } from "../partitions/partitions.js";
 import { type CallOptions, CallSeries } from "../queues/call.js";
-import type { Inbox } from "../queues/inbox.js";
 import { type Exception, OperationError, stillRepairing } from "../queues/operations.js";
 import { Backlog } from "./backlog.js";
 import type { Publication, PublishOutcome } from "./publication.js";
@@ -163,6 +165,13 @@ export class PartitionWriter {
   private giveUp(error: WarrenError, isOver: (publication: Publication) => boolean): void {
     for (const publication of this.backlog.remove(isOver)) publication.report(error);
   }
+}
+
+/** Gives the writer for a queue's partition. Each is made on first use. */
+export function createWriters(redis: RedisClient, partitions: Partitions): (queue: Destination) => PartitionWriter {
+  const writers = new Map<Partition, PartitionWriter>();
+  const create = ({ keys, inbox }: Partition): PartitionWriter => new PartitionWriter(redis, keys, inbox);
+  return ({ id }) => writers.getOrInsertComputed(partitions.of(id), create);
 }
 
 interface Call {

@@ -1,8 +1,8 @@
 import { asWarrenError, describeResource, WarrenError } from "@warrenmq/base";
 import type { Definitions } from "../catalog/definitions.js";
-import type { Partition } from "../queues/partition.js";
-import type { Partitions } from "../queues/partitions.js";
+import type { Destination } from "../model/definitions.js";
 import { isReplyAddress, type Replies } from "../session/replies.js";
+import type { PartitionWriter } from "./partition-writer.js";
 import type { Publication, PublishOutcome } from "./publication.js";
 import { PublishBatch } from "./publish-batch.js";
 
@@ -24,7 +24,7 @@ export class PublishPipeline {
 
   constructor(
     private readonly definitions: Definitions,
-    private readonly partitions: Partitions,
+    private readonly writerOf: (queue: Destination) => PartitionWriter,
     private readonly replies: Replies,
   ) {}
 
@@ -55,18 +55,18 @@ export class PublishPipeline {
     const { guard } = this.definitions.catalog;
     if (!guard || publications.length > LARGEST_GUARDED_BATCH) return undefined;
     const batch = new PublishBatch<Publication>();
-    let partition: Partition | undefined;
+    let writer: PartitionWriter | undefined;
     for (const publication of publications) {
       const route = this.routeOf(publication);
       if (route instanceof WarrenError || route.length === 0) return undefined;
       for (const name of route) {
         const queue = this.definitions.destination(name);
-        partition ??= queue && this.partitions.of(queue.id);
-        if (!queue || batch.isFull || partition !== this.partitions.of(queue.id)) return undefined;
+        writer ??= queue && this.writerOf(queue);
+        if (!queue || batch.isFull || writer !== this.writerOf(queue)) return undefined;
         batch.add(publication, queue);
       }
     }
-    return partition?.writer.storeGuarded(batch, (publications[0] as Publication).deadline, guard);
+    return writer?.storeGuarded(batch, (publications[0] as Publication).deadline, guard);
   }
 
   private async routeAfresh(publications: Publication[]): Promise<Routing[]> {
@@ -110,7 +110,7 @@ export class PublishPipeline {
     for (const name of route) {
       const queue = this.definitions.destination(name);
       if (queue) {
-        this.partitions.of(queue.id).writer.add(publication, queue);
+        this.writerOf(queue).add(publication, queue);
       } else if (isReplyAddress(name)) {
         this.replies.send(name, publication);
         outcome = "stored";

@@ -1,6 +1,6 @@
 import { WarrenError } from "@warrenmq/base";
 import type { Message } from "../message/envelope.js";
-import { EVENT, Traffic, type VhostTraffic } from "../vhost/traffic.js";
+import { EVENT, Traffic, type VhostTraffic } from "../traffic.js";
 import { type Origin, Publication, type PublishOptions, type PublishOutcome } from "./publication.js";
 
 const DEFAULT_TIMEOUT_MS = 60_000;

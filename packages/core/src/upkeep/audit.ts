@@ -1,5 +1,5 @@
+import type { Partition } from "../partitions/partition.js";
 import type { Subject } from "../queues/admin-operations.js";
-import type { Partition } from "../queues/partition.js";
 import type { Vhosts } from "../vhost/vhosts.js";
 import type { QueueChecker } from "./queue-checker.js";
 

@@ -1,5 +1,5 @@
 import type { Logger } from "@warrenmq/base";
-import type { Partitions } from "../queues/partitions.js";
+import type { Partitions } from "../partitions/partitions.js";
 import type { Letter } from "./addressing.js";
 
 const QUIET_MS = 10_000;

@@ -1,5 +1,5 @@
 import { Batcher } from "../batcher.js";
-import type { Partition } from "../queues/partition.js";
+import type { Partition } from "../partitions/partition.js";
 import type { SessionRegistry } from "../session/registry.js";
 
 /** Clears away what ended sessions left in the partitions. */

@@ -1,5 +1,5 @@
 import { warnUnlessClosed } from "@warrenmq/base";
-import type { Partitions } from "../queues/partitions.js";
+import type { Partitions } from "../partitions/partitions.js";
 import type { Session } from "../session/session.js";
 import { BackgroundTask } from "./background-task.js";
 import { PartitionDuty, type Tools } from "./partition-duty.js";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Logger, warnUnlessClosed } from "@warrenmq/base";
 import type { Listening, RedisClient } from "@warrenmq/redis";
-import type { Partition } from "../queues/partition.js";
+import type { Partition } from "../partitions/partition.js";
 import { type AuditTools, audit } from "./audit.js";
 import { BackgroundTask } from "./background-task.js";
 import type { Evictor } from "./eviction.js";

@@ -1,5 +1,6 @@
 import { WarrenError } from "@warrenmq/base";
 import type { QueueDefinition } from "../model/definitions.js";
+import type { Partitions } from "../partitions/partitions.js";
 import type { Horizon } from "../queues/admin-operations.js";
 import { QueuedMessage } from "../queues/delivery-batch.js";
 import {
@@ -11,7 +12,6 @@ import {
   type StoredConsumer,
 } from "../queues/inspect-operations.js";
 import { OperationError } from "../queues/operations.js";
-import type { Partitions } from "../queues/partitions.js";
 import type { Queues } from "./queues.js";
 import { Transfer, type TransferOptions, type TransferResult, type TransferTools } from "./transfer.js";
 

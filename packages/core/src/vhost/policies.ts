@@ -4,7 +4,7 @@ import type { Definitions } from "../catalog/definitions.js";
 import type { Draft } from "../catalog/draft.js";
 import { type OPERATOR_POLICIES, POLICIES } from "../catalog/records.js";
 import type { Policy } from "../model/definitions.js";
-import type { Partition } from "../queues/partition.js";
+import type { Partition } from "../partitions/partition.js";
 import { checkOperatorPolicy, checkPolicy } from "../rules/policies.js";
 import type { Queues } from "./queues.js";
 

@@ -3,15 +3,15 @@ import { EMPTY_TABLE, type FieldTable } from "@warrenmq/wire";
 import type { Definitions } from "../catalog/definitions.js";
 import { QUEUES, toRecord, VHOST } from "../catalog/records.js";
 import type { QueueDefinition } from "../model/definitions.js";
+import type { Partition } from "../partitions/partition.js";
+import type { Partitions } from "../partitions/partitions.js";
 import type { DeleteConditions, LostMessages, Subject } from "../queues/admin-operations.js";
 import { toLuaJson } from "../queues/lua-json.js";
-import type { Partition } from "../queues/partition.js";
-import type { Partitions } from "../queues/partitions.js";
 import { assertSameQueue, checkQueue } from "../rules/queue-arguments.js";
 import type { Session } from "../session/session.js";
+import { EVENT, type Traffic } from "../traffic.js";
 import { checkNotReserved, checkOwner, cleanName, lockedError } from "./guards.js";
 import { removeQueue } from "./removal.js";
-import { EVENT, type Traffic } from "./traffic.js";
 import type { VhostRules } from "./vhost-rules.js";
 
 export interface QueueDeclaration {

@@ -1,9 +1,9 @@
 import { StoredMessage } from "../message/envelope.js";
 import type { QueueDefinition } from "../model/definitions.js";
+import type { Partition } from "../partitions/partition.js";
+import type { Partitions } from "../partitions/partitions.js";
 import type { TransferFacts } from "../queues/admin-operations.js";
 import type { PeekPosition } from "../queues/inspect-operations.js";
-import type { Partition } from "../queues/partition.js";
-import type { Partitions } from "../queues/partitions.js";
 import { lastDeath } from "../rules/death.js";
 import type { QueueLocation, Queues } from "./queues.js";
 

@@ -6,20 +6,21 @@ import { OPERATOR_POLICIES, POLICIES } from "../catalog/records.js";
 import { vhostCatalogKeys } from "../keys.js";
 import { EncodedMessage } from "../message/encoded-message.js";
 import type { Message } from "../message/envelope.js";
-import type { QueueDefinition } from "../model/definitions.js";
+import type { Destination, QueueDefinition } from "../model/definitions.js";
+import type { Partition } from "../partitions/partition.js";
+import type { Partitions } from "../partitions/partitions.js";
+import type { PartitionWriter } from "../publishing/partition-writer.js";
 import { PublishPipeline } from "../publishing/pipeline.js";
 import type { Publication } from "../publishing/publication.js";
 import { Publisher, type PublisherOptions } from "../publishing/publisher.js";
-import type { Partition } from "../queues/partition.js";
-import type { Partitions } from "../queues/partitions.js";
 import { isDirectReply, type Replies } from "../session/replies.js";
 import type { Session } from "../session/session.js";
+import { VhostTraffic } from "../traffic.js";
 import { Bindings } from "./bindings.js";
 import { Contents } from "./contents.js";
 import { Exchanges } from "./exchanges.js";
 import { Policies } from "./policies.js";
 import { Queues } from "./queues.js";
-import { VhostTraffic } from "./traffic.js";
 import { VhostRules } from "./vhost-rules.js";
 
 /** What the vhosts of a process share. */
@@ -30,6 +31,7 @@ export interface Services {
   readonly session: Session;
   readonly replies: Replies;
   readonly logger: Logger;
+  writerOf(queue: Destination): PartitionWriter;
   emptyOutbox(partition: Partition, name: string): Promise<boolean>;
 }
 
@@ -50,7 +52,7 @@ export class Vhost {
 
   constructor(
     readonly name: string,
-    { redis, system, partitions, session, replies, logger, emptyOutbox }: Services,
+    { redis, system, partitions, session, replies, logger, writerOf, emptyOutbox }: Services,
   ) {
     this.definitions = new Definitions(name, new Catalog(redis, vhostCatalogKeys(name), true));
     this.traffic = new VhostTraffic(this.definitions.catalog);
@@ -62,7 +64,7 @@ export class Vhost {
     const findQueue = (queue: string): QueueDefinition | undefined => this.definitions.queues.get(queue);
     this.contents = new Contents({ queues: this.queues, partitions, emptyOutbox, findQueue });
     this.logger = logger;
-    this.pipeline = new PublishPipeline(this.definitions, partitions, replies);
+    this.pipeline = new PublishPipeline(this.definitions, writerOf, replies);
     this.replies = replies;
   }
 

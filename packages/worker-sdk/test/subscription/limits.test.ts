@@ -123,6 +123,19 @@ describe.each(deployments)("on $name", ({ start }) => {
     expect(new Set(counts)).toEqual(new Set([2]));
   });
 
+  test("a postponed message has no age", async () => {
+    const queue = await openQueue(broker);
+    await queue.send(0);
+    const { subscription, received } = await queue.consume();
+    await subscription.flush();
+    expect((await queue.statistics()).oldestAgeMs).toBeGreaterThanOrEqual(0);
+    subscription.settle(received[0], { verdict: "postpone", delayMs: 600_000 });
+    await subscription.close();
+    expect(await queue.statistics()).toMatchObject({ retrying: 1, oldestAgeMs: undefined });
+    await queue.send(1);
+    expect((await queue.statistics()).oldestAgeMs).toBeGreaterThanOrEqual(0);
+  });
+
   test("a delete counts every message that it destroys, and so does if-empty", async () => {
     const { queues } = broker.vhost();
     const queue = await openQueue(broker, { "x-retry-max-attempts": 3, "x-retry-initial-delay": 600_000 });

@@ -1,7 +1,7 @@
 // Counts that only the process concerned can know. They stay in its memory, so counting costs Redis nothing.
 
-import type { Catalog } from "../catalog/catalog.js";
-import { EXCHANGES } from "../catalog/records.js";
+import type { Catalog } from "./catalog/catalog.js";
+import { EXCHANGES } from "./catalog/records.js";
 
 /** By RabbitMQ's names where it has one. */
 const EVENT_NAMES = [

@@ -3,14 +3,13 @@ import type { RedisClient, RunOptions, Script } from "@warrenmq/redis";
 import { Batcher } from "../batcher.js";
 import { scripts } from "../generated/scripts.js";
 import { PartitionKeys } from "../keys.js";
-import { PartitionWriter } from "../publishing/partition-writer.js";
+import type { AdminOperations } from "../queues/admin-operations.js";
+import { type CallOptions, CallSeries, callPartition, type Reply } from "../queues/call.js";
+import type { InspectOperations, PeekOperations } from "../queues/inspect-operations.js";
+import { type AnyRequest, perform, type RequestOf, type ResultOf } from "../queues/operations.js";
+import type { UpkeepOperations } from "../queues/upkeep-operations.js";
 import type { Session } from "../session/session.js";
-import type { AdminOperations } from "./admin-operations.js";
-import { type CallOptions, CallSeries, callPartition, type Reply } from "./call.js";
 import { Inbox } from "./inbox.js";
-import type { InspectOperations, PeekOperations } from "./inspect-operations.js";
-import { type AnyRequest, perform, type RequestOf, type ResultOf } from "./operations.js";
-import type { UpkeepOperations } from "./upkeep-operations.js";
 
 const ADMIN_BATCH = 100;
 const INSPECT_BATCH = 200;
@@ -19,7 +18,6 @@ const INSPECT_BATCH = 200;
 export class Partition {
   readonly keys: PartitionKeys;
   readonly inbox: Inbox;
-  readonly writer: PartitionWriter;
   private readonly adminSeries = new CallSeries();
 
   private readonly adminCalls = new Batcher<AnyRequest<AdminOperations>, unknown>(ADMIN_BATCH, async (requests) => {
@@ -41,7 +39,6 @@ export class Partition {
   ) {
     this.keys = new PartitionKeys(tag);
     this.inbox = new Inbox(redis, this.keys, session, logger);
-    this.writer = new PartitionWriter(redis, this.keys, this.inbox);
   }
 
   call<Result>(script: Script, request: unknown, options: CallOptions): Promise<Reply<Result>> {

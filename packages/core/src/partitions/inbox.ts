@@ -3,12 +3,12 @@ import type { Listening, RedisClient, Script } from "@warrenmq/redis";
 import { Batcher } from "../batcher.js";
 import { scripts } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
+import { type CallOptions, CallSeries, callPartition } from "../queues/call.js";
+import type { ConsumerOperations } from "../queues/consumer-operations.js";
+import { BatchCollector, type DeliveryBatch, decodeBatch } from "../queues/delivery-batch.js";
+import { type AnyRequest, perform, type RequestOf, type ResultOf } from "../queues/operations.js";
 import type { Session } from "../session/session.js";
 import type { StallWatch } from "../session/stall-watch.js";
-import { type CallOptions, CallSeries, callPartition } from "./call.js";
-import type { ConsumerOperations } from "./consumer-operations.js";
-import { BatchCollector, type DeliveryBatch, decodeBatch } from "./delivery-batch.js";
-import { type AnyRequest, perform, type RequestOf, type ResultOf } from "./operations.js";
 
 type Request = AnyRequest<ConsumerOperations>;
 
