@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { startGateway } from "@warrenmq/amqp-gateway";
 import type { Logger } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
@@ -14,6 +15,8 @@ export interface AmqpListener extends Part {
 }
 
 export async function serveAmqp(broker: Broker, settings: AmqpSettings, logger: Logger): Promise<AmqpListener> {
+  // Otherwise every 64 MB of buffers sets off a full collection, which doubles what a body of 8 to 30 kB costs.
+  setFlagsFromString("--external-memory-accounted-in-global-limit");
   const { host, amqpPort: port, tls, oauth, limits } = settings;
   const starting = startGateway({
     broker,

@@ -17,10 +17,10 @@ import { type Method, methodId } from "./methods.js";
 import { Writer } from "./writer.js";
 
 const DELIVER = methodId("basic.deliver");
-const FLUSH_BYTES = 60 * 1024;
+const FLUSH_BYTES = 56 * 1024;
 const MIN_BUFFER_BYTES = 256;
 /** Body frames this large go to the socket as they are, uncopied. */
-const UNCOPIED_BYTES = 16 * 1024;
+const UNCOPIED_BYTES = 4 * 1024;
 
 /** A message whose parts lie in one buffer, already in AMQP's encoding. */
 interface MessageBytes {
@@ -46,6 +46,7 @@ export class FrameWriter {
   /** The last write's size is the guess for the next. */
   private capacity: number = MIN_BUFFER_BYTES;
   private corked: boolean = false;
+  private isFlushDue: boolean = false;
 
   constructor(private readonly socket: Writable) {}
 
@@ -110,6 +111,7 @@ export class FrameWriter {
 
   /** Hands everything gathered to the socket now. */
   flush(): void {
+    this.isFlushDue = false;
     this.handOver();
     if (!this.corked) return;
     this.corked = false;
@@ -158,7 +160,8 @@ export class FrameWriter {
   private writer(): Writer {
     if (!this.pending) {
       this.pending = new Writer(this.capacity);
-      process.nextTick(flushWriter, this);
+      if (!this.isFlushDue) flushSoon(this);
+      this.isFlushDue = true;
     }
     return this.pending;
   }
@@ -168,13 +171,21 @@ export class FrameWriter {
     const { pending } = this;
     if (!pending) return;
     this.pending = undefined;
-    this.capacity = Math.min(pending.length, FLUSH_BYTES) + MIN_BUFFER_BYTES;
+    // A full buffer ends with the message that filled it, and must not have to grow for that.
+    this.capacity = MIN_BUFFER_BYTES + (pending.length < FLUSH_BYTES ? pending.length : FLUSH_BYTES + UNCOPIED_BYTES);
     if (this.socket.writable) this.socket.write(pending.finish(), onSent);
   }
 }
 
-function flushWriter(writer: FrameWriter): void {
-  writer.flush();
+/** One reply from Redis wakes many connections, and one tick serves them all. */
+const unflushed: FrameWriter[] = [];
+
+function flushSoon(writer: FrameWriter): void {
+  if (unflushed.push(writer) === 1) process.nextTick(flushAll);
+}
+
+function flushAll(): void {
+  for (const writer of unflushed.splice(0)) writer.flush();
 }
 
 function writePrefix({ bytes }: Writer, start: number, type: number, channel: number, size: number): void {

@@ -150,7 +150,8 @@ function writeArgument(writer: Writer, type: Exclude<ArgumentType, "bit">, name:
       writer.uint32(value as number);
       break;
     case "longlong":
-      writer.uint64(BigInt(value as number));
+      writer.uint32(Math.floor((value as number) / 2 ** 32));
+      writer.uint32((value as number) >>> 0);
       break;
     case "shortstr":
       writer.shortString((value as string | undefined) ?? "", name);

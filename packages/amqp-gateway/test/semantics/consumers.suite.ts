@@ -88,6 +88,16 @@ export function consumersSuite(site, { send, declare, ready, take }) {
     expect((await second.reach(2)).map(label)).toEqual(["2", "3"]);
   });
 
+  test("on a quorum queue, a single active consumer of higher priority takes over after the last ack", async () => {
+    const queue = await declare({ ...QUORUM, ...SINGLE_ACTIVE }, numbers(3));
+    const low = await consumer(queue, 1);
+    const [held] = await low.reach(1);
+    const high = await consumer(queue, 0, { priority: 5 });
+    expect(await site.counts(queue)).toEqual({ ready: 2, unacked: 1 });
+    low.channel.ack(held);
+    expect((await high.reach(2)).map(label)).toEqual(["2", "3"]);
+  });
+
   test.each(BURSTS)("when the active consumer's channel closes, the next gets all %i in order", async (count) => {
     const queue = await declare(SINGLE_ACTIVE, numbers(count));
     const [first, second] = [await consumer(queue, 2), await consumer(queue, 0)];
