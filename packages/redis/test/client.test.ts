@@ -4,6 +4,7 @@ import { Worker } from "node:worker_threads";
 import { type Deployment, eventually, freePort, type RedisNode, startProxy, startRedis } from "@warrenmq/testkit";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { RedisClient } from "../dist/client.js";
+import { isAboveWatermark, memoryOf } from "../dist/memory.js";
 import { defineScripts } from "../dist/script.js";
 import { whyUnsupported } from "../dist/unsupported.js";
 import { alarmTypes, connect, hear, temporary, write } from "./fixtures.js";
@@ -233,6 +234,8 @@ describe("memory", () => {
     const [{ maxMemoryBytes, watermarkBytes }] = await (await connect(redis.url)).describeNodes();
     expect(maxMemoryBytes).toBe(0);
     expect(watermarkBytes / Number((await node.info("memory")).total_system_memory)).toBeCloseTo(0.6);
+    const isFullAt = (used_memory) => isAboveWatermark(memoryOf({ used_memory, total_system_memory: "1000" }));
+    expect(["599", "601"].map(isFullAt)).toEqual([false, true]);
   });
 
   test("reports a transaction that is refused only at its end as blocked", async () => {
