@@ -57,7 +57,7 @@ export class Cast {
   }
 
   /** Ends a server by `signal`, starts it again and replaces its clients. Gives the clients that went with it. */
-  async restartServer(index: number, signal: "SIGKILL" | "SIGTERM"): Promise<Actor[]> {
+  async restartServer(index: number, signal: "SIGKILL" | "SIGTERM", whileDown?: () => Promise<void>): Promise<Actor[]> {
     const server = this.servers[index] as Warren;
     const clients = this.actors().filter(({ part }) => part.protocol === "amqp" && part.server === index);
     for (const client of clients) client.isDoomed = true;
@@ -65,6 +65,7 @@ export class Cast {
     process.kill(server.pid, signal);
     const status = await server.ended;
     if (signal === "SIGTERM" && status !== 0) this.incidents.push(`a server answered SIGTERM with status ${status}`);
+    await whileDown?.();
     this.servers[index] = this.watch(await server.restart());
     await Promise.all(clients.map((client) => this.replace(client)));
     return clients;
@@ -77,7 +78,7 @@ export class Cast {
     const assignment: Assignment = { ...part, id, seed, redisUrl, amqpUrl, journalFile: this.journalFile(id) };
     const child = fork(ACTOR_MAIN, [JSON.stringify(assignment)], { execArgv: [], stdio: ["ignore", 1, "pipe", "ipc"] });
     killWithParent(child);
-    const progress = { confirmed: 0, delivered: 0, newestSentAt: [] };
+    const progress = { confirmed: 0, delivered: 0, errors: [], newestSentAt: [] };
     const actor: Actor = { id, part, child, progress, isDoomed: false, isGone: false };
     this.everyone.push(actor);
 
@@ -86,6 +87,9 @@ export class Cast {
       errors = (errors + chunk).slice(0, 2000);
     });
     child.on("message", (latest: Progress) => {
+      for (const error of latest.errors.slice(actor.progress.errors.length)) {
+        this.incidents.push(`${describeActor(actor)} got an error: ${error}`);
+      }
       actor.progress = latest;
     });
     const closed = once(child, "close").then(() => {

@@ -1,13 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Random } from "@warrenmq/testkit";
 import { type Cast, describeActor } from "./cast.js";
-import type { Fault, Redis } from "./faults/fault.js";
+import { type Fault, type Redis, suits } from "./faults/fault.js";
+import { MEMORY_FAULTS } from "./faults/memory.js";
 import { NETWORK_FAULTS } from "./faults/network.js";
 import { hasFailedOver, lineageOf, settled } from "./faults/nodes.js";
+import { pairsWith } from "./faults/pairs.js";
 import { PROCESS_FAULTS } from "./faults/processes.js";
 import { REDIS_FAULTS } from "./faults/redis.js";
+import { STORAGE_FAULTS } from "./faults/storage.js";
 import { WORK_QUEUES } from "./flows.js";
-import type { Episode, Findings } from "./ledger/checker.js";
+import type { Findings } from "./ledger/checker.js";
+import type { Episode } from "./ledger/evidence.js";
 import { now } from "./ledger/journal.js";
 import { Rig, type RigOptions } from "./rig.js";
 
@@ -16,7 +20,13 @@ const RESUME_PATIENCE_MS = 30_000;
 /** Lets the acknowledgements of one fault's aftermath land before the next can be blamed for them. */
 const CALM_MS = 300;
 
-export const FAULTS: readonly Fault[] = [...PROCESS_FAULTS, ...NETWORK_FAULTS, ...REDIS_FAULTS];
+const BELOW_WARREN = [...NETWORK_FAULTS, ...REDIS_FAULTS, ...STORAGE_FAULTS];
+export const FAULTS: readonly Fault[] = [
+  ...PROCESS_FAULTS,
+  ...MEMORY_FAULTS,
+  ...BELOW_WARREN,
+  ...pairsWith(BELOW_WARREN),
+];
 
 export interface LedgerOptions extends RigOptions {
   /** The run goes on until it has had this many faults and confirmed this many messages. */
@@ -35,7 +45,7 @@ export interface LedgerResult {
 }
 
 export function faultsFor(deployment: Redis["kind"], only: readonly string[] | undefined): Fault[] {
-  return FAULTS.filter(({ name, on }) => (on?.includes(deployment) ?? true) && (only?.includes(name) ?? true));
+  return FAULTS.filter((fault) => suits(fault, deployment) && (only?.includes(fault.name) ?? true));
 }
 
 /** Injects one fault after another, each kind once in every round, and audits the journals at the end. */
@@ -62,11 +72,19 @@ export function runLedger(options: LedgerOptions): Promise<LedgerResult> {
       const incidentsBefore = cast.incidents.length;
       let afterMs = 0;
       const resumed = async (): Promise<void> => {
-        afterMs = await awaitResumption(cast);
+        afterMs = Math.max(afterMs, await awaitResumption(cast));
         isStuck = afterMs >= RESUME_PATIENCE_MS;
       };
-      await fault.inject({ redis, cast, disk, random, episode, resumed });
-      await settled(redis);
+      try {
+        await fault.inject({ redis, cast, disk, random, episode, resumed });
+        await settled(redis);
+      } catch (error) {
+        // The journals may still say why.
+        const incident = `"${episode.name}" could not be completed: ${(error as Error).stack}`;
+        options.log(`${redis.kind} ${episodes.length}: ${incident}`);
+        cast.incidents.push(incident);
+        break;
+      }
       await sleep(CALM_MS);
       episode.to = now();
       // Asked of Redis rather than of the fault, since a busy machine brings failovers of its own.
@@ -76,9 +94,8 @@ export function runLedger(options: LedgerOptions): Promise<LedgerResult> {
 
       resumptions.push({ fault: fault.name, afterMs });
       const note = episode.failedOver ? ", failed over" : "";
-      options.log(
-        `${redis.kind} ${episodes.length}: ${fault.name}${note}; resumed in ${afterMs} ms; ${cast.confirmed} confirmed`,
-      );
+      const times = `took ${Math.round(episode.to - episode.from)} ms; resumed in ${afterMs} ms`;
+      options.log(`${redis.kind} ${episodes.length}: ${episode.name}${note}; ${times}; ${cast.confirmed} confirmed`);
       for (const incident of cast.incidents.slice(incidentsBefore)) options.log(`  ${incident}`);
     }
     return { findings: await rig.audit([...unplanned, ...episodes]), incidents: cast.incidents, resumptions };

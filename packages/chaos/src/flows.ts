@@ -2,12 +2,14 @@
 export interface Stop {
   readonly queue: string;
   readonly arguments?: Record<string, unknown>;
-  /** What consumers do: acknowledge (the default), fail some deliveries first, or reject all. */
-  readonly handling?: "flaky" | "reject";
+  /** What consumers do: acknowledge (the default), fail some deliveries first, reject all, or reject some for replay. */
+  readonly handling?: "flaky" | "reject" | "replayed";
   /** First deliveries must come in the order of publishing. */
   readonly isFifo?: boolean;
   /** Nobody consumes it until the faults are over, so it shows exactly what was enqueued, and in what order. */
   readonly isArchive?: boolean;
+  /** An operator's commands take messages from it. */
+  readonly isOperated?: boolean;
 }
 
 /** One kind of traffic, and where it must arrive. */
@@ -17,8 +19,8 @@ export interface Flow {
   readonly share: number;
   /** Default: the default exchange, and the first queue's name. */
   readonly route?: { readonly exchange: string; readonly routingKey: string };
-  /** A queue that messages pass through first, unseen by the actors. */
-  readonly via?: Stop;
+  /** Queues that messages pass through, unseen by consumers. Without a route, they are published to the first. */
+  readonly via?: readonly Stop[];
   readonly stops: readonly Stop[];
   /** No delivery may come sooner than this after the publish. */
   readonly notBeforeMs?: number;
@@ -26,6 +28,8 @@ export interface Flow {
   /** Sequence numbers that are equal modulo this share an ordering key. */
   readonly orderingKeys?: number;
   readonly priorities?: number;
+  /** Its share of each thousand is sent in one go, so that its queue's limit has something to hold back. */
+  readonly isBursty?: boolean;
   /** Each message is published again once confirmed, with the same message id. */
   readonly isSentTwice?: boolean;
   /** It passes through BullMQ, so its bodies are JSON, and a fault may copy a message. */
@@ -38,7 +42,17 @@ export const REBOUND_QUEUE = "rebound";
 /** Every consumer must be seen to resume on each of these. */
 export const WORK_QUEUES = ["work.a", "work.b", "work.c", "work.d"];
 
-const DELAY_MS = 300;
+/** The queues that the operator's commands name. */
+export const OPERATED = {
+  moveFrom: "moved.source",
+  moveThrough: "moved.narrow",
+  moveTo: "moved",
+  replayFrom: "replayed.dead",
+  purged: "purged",
+  cancelled: "cancelled",
+};
+
+export const DELAY_MS = 300;
 const ORDERING_KEYS = 16;
 const RETRY = { "x-retry-max-attempts": 1000, "x-retry-initial-delay": 5, "x-retry-max-delay": 50 };
 
@@ -47,7 +61,7 @@ function deadLetterTo(queue: string): Record<string, unknown> {
 }
 
 export const FLOWS: readonly Flow[] = [
-  ...WORK_QUEUES.map((queue) => ({ name: queue, share: 202, stops: [{ queue, isFifo: true }] })),
+  ...WORK_QUEUES.map((queue, index) => ({ name: queue, share: 196, stops: [{ queue, isFifo: index % 2 === 0 }] })),
   {
     name: "topic",
     share: 80,
@@ -70,7 +84,7 @@ export const FLOWS: readonly Flow[] = [
     name: "expired",
     share: 10,
     notBeforeMs: DELAY_MS,
-    via: { queue: "expired", arguments: { "x-message-ttl": DELAY_MS, ...deadLetterTo("expired.archive") } },
+    via: [{ queue: "expired", arguments: { "x-message-ttl": DELAY_MS, ...deadLetterTo("expired.archive") } }],
     stops: [{ queue: "expired.archive", isArchive: true }],
   },
   { name: "retried", share: 10, stops: [{ queue: "retried", handling: "flaky", arguments: RETRY }] },
@@ -94,22 +108,49 @@ export const FLOWS: readonly Flow[] = [
     isSentTwice: true,
     stops: [{ queue: "deduplicated", isFifo: true, arguments: { "x-dedup-window": 90_000 } }],
   },
+  { name: "capped", share: 8, isBursty: true, stops: [{ queue: "capped", arguments: { "x-max-concurrency": 6 } }] },
   {
-    name: "limited",
-    share: 10,
-    stops: [{ queue: "limited", isFifo: true, arguments: { "x-rate-limit": 500, "x-max-concurrency": 8 } }],
+    name: "moved",
+    share: 8,
+    isBursty: true,
+    // A move that overfilled the second queue would push its oldest messages out.
+    via: [
+      { queue: OPERATED.moveFrom, isOperated: true },
+      { queue: OPERATED.moveThrough, isOperated: true, arguments: { "x-max-length": 5 } },
+    ],
+    stops: [{ queue: OPERATED.moveTo }],
   },
+  {
+    name: "replayed",
+    share: 10,
+    route: { exchange: "", routingKey: "replayed" },
+    via: [{ queue: OPERATED.replayFrom, isOperated: true }],
+    stops: [{ queue: "replayed", handling: "replayed", arguments: deadLetterTo(OPERATED.replayFrom) }],
+  },
+  ...[OPERATED.purged, OPERATED.cancelled].map((queue) => ({
+    name: queue,
+    share: 4,
+    notBeforeMs: DELAY_MS,
+    headers: () => ({ "x-delay": DELAY_MS }),
+    stops: [{ queue, isOperated: true }],
+  })),
   {
     name: "bridged",
     share: 2,
     isBridged: true,
-    via: { queue: BRIDGE_QUEUES.out },
+    via: [{ queue: BRIDGE_QUEUES.out }],
     stops: [{ queue: BRIDGE_QUEUES.back }],
   },
-  // The binder sends these: one after its bind has returned, and one after its unbind has.
+  // The binder sends these, at a pace that does not depend on the run's rate.
+  { name: "throttled", share: 0, stops: [{ queue: "throttled", isFifo: true, arguments: { "x-rate-limit": 50 } }] },
+  // And these: one after its bind has returned, and one after its unbind has.
   { name: "bound", share: 0, stops: [{ queue: REBOUND_QUEUE }] },
   { name: "unbound", share: 0, stops: [] },
 ];
+
+export function queuesOf({ via = [], stops }: Flow): Stop[] {
+  return [...via, ...stops];
+}
 
 export function flowNumber(name: string): number {
   return FLOWS.findIndex((flow) => flow.name === name);

@@ -1,10 +1,14 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { killWithParent } from "@warrenmq/testkit";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { FAULTS, faultsFor, type LedgerResult, RESUME_LIMIT_MS, runLedger } from "./conductor.js";
+import { FAULTS, faultsFor, type LedgerOptions, type LedgerResult, RESUME_LIMIT_MS } from "./conductor.js";
 import { KINDS, type Redis } from "./faults/fault.js";
 import { type Findings, VIOLATIONS } from "./ledger/checker.js";
 import { MEGABYTE } from "./memory.js";
 import { runSoak } from "./soak.js";
 
+const LEDGER_MAIN = new URL("./ledger-main.js", import.meta.url);
 const UNSAFE_FAULTS = ["slow fsync", "kill Redis during a slow fsync"];
 
 interface Flags {
@@ -29,11 +33,11 @@ function atLeast(least: number): (text: string) => number {
 
 const program = new Command("npm run chaos --")
   .description("Injects faults under load, and checks that nothing confirmed was lost. Exits with 1 if a check fails.")
-  .addOption(new Option("--deployment <kinds...>", "where to run").choices(KINDS).default(KINDS))
+  .addOption(new Option("--deployment <kinds...>", "where to run, side by side").choices(KINDS).default(KINDS))
   .option("--seed <text>", "repeats the order and choices of faults", "1")
-  .option("--faults <count>", "at least this many, over all deployments", atLeast(1), 210)
-  .option("--messages <count>", "at least this many confirmed, over all deployments", atLeast(0), 5_000_000)
-  .option("--rate <count>", "messages published a second", atLeast(500), 8000)
+  .option("--faults <count>", "at least this many, over all deployments", atLeast(1), 300)
+  .option("--messages <count>", "at least this many confirmed, over all deployments", atLeast(0), 0)
+  .option("--rate <count>", "messages published a second, on each deployment", atLeast(500), 1000)
   .option("--width <count>", "servers, and publishers and consumers of each protocol", atLeast(1), 2)
   .addOption(new Option("--only <faults...>", "use only these faults").choices(FAULTS.map(({ name }) => name)))
   .option("--unsafe", "one Redis with `appendfsync everysec`, to see the checks fail")
@@ -62,20 +66,34 @@ function showResumptions(results: readonly LedgerResult[]): boolean {
   return all.every(({ afterMs }) => afterMs <= RESUME_LIMIT_MS);
 }
 
+/**
+ * Most of a fault is waiting, so deployments run side by side. Each has a process of its own, where its proxies are
+ * not held up by another's audit. Gives nothing if that process fails, which it explains itself.
+ */
+async function runApart(options: Omit<LedgerOptions, "log">): Promise<LedgerResult | undefined> {
+  const child = fork(LEDGER_MAIN, [JSON.stringify(options)]);
+  killWithParent(child);
+  let result: LedgerResult | undefined;
+  child.on("message", (message: LedgerResult) => {
+    result = message;
+  });
+  await once(child, "close");
+  return result;
+}
+
 async function ledger(): Promise<boolean> {
   const only = flags.only ?? (flags.unsafe ? UNSAFE_FAULTS : undefined);
   const wanted = flags.unsafe ? (["single"] as const) : flags.deployment;
   const kinds = wanted.filter((kind) => faultsFor(kind, only).length > 0);
   if (kinds.length === 0) program.error("None of those faults suits those deployments.");
   const share = { faults: Math.ceil(flags.faults / kinds.length), messages: flags.messages / kinds.length };
-  const results: LedgerResult[] = [];
-  let isClean = true;
-  for (const deployment of kinds) {
-    const result = await runLedger({ ...flags, ...share, deployment, only, log: console.log });
-    results.push(result);
-    isClean = show(`${deployment}: ${result.resumptions.length} faults`, result.findings, result.incidents) && isClean;
-  }
-  return showResumptions(results) && isClean;
+  const results = await Promise.all(kinds.map((deployment) => runApart({ ...flags, ...share, deployment, only })));
+  const verdicts = results.map(
+    (result, index) =>
+      result !== undefined &&
+      show(`${kinds[index]}: ${result.resumptions.length} faults`, result.findings, result.incidents),
+  );
+  return showResumptions(results.filter((result) => result !== undefined)) && verdicts.every(Boolean);
 }
 
 async function soak(minutes: number): Promise<boolean> {

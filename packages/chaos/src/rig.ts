@@ -6,12 +6,14 @@ import { type RedisOptions, SlowDisk, startCluster, startRedis, startSentinel } 
 import type { Part } from "./actors/part.js";
 import { checkTicks, countJobs, startBullMqTraffic } from "./bullmq.js";
 import { Cast } from "./cast.js";
+import { buildFailingDisk } from "./failing-disk.js";
 import type { Redis } from "./faults/fault.js";
 import { type Lineage, lineageOf } from "./faults/nodes.js";
 import { BRIDGE_QUEUES } from "./flows.js";
-import { check, type Episode, type Evidence, type Findings } from "./ledger/checker.js";
+import { check, type Findings } from "./ledger/checker.js";
+import type { Episode, Evidence } from "./ledger/evidence.js";
 import { now } from "./ledger/journal.js";
-import { countQueues, declareQueues, withBroker } from "./queues.js";
+import { checkQueues, countQueues, declareQueues, withBroker } from "./queues.js";
 
 /** How long consumers may go without a delivery before what is left counts as stranded. */
 const DRAIN_PATIENCE_MS = 30_000;
@@ -53,8 +55,9 @@ export class Rig {
     let cast: Cast | undefined;
     try {
       const disk = await SlowDisk.build(directory);
-      const config = { appendfsync: options.unsafe ? "everysec" : "always" };
-      redis = await startDeployment(options.deployment, { proxied: true, env: disk.env, config });
+      const config = { appendfsync: options.unsafe ? "everysec" : "always", "enable-debug-command": "local" };
+      const env = { ...disk.env, LD_PRELOAD: `${disk.env.LD_PRELOAD} ${await buildFailingDisk(directory)}` };
+      redis = await startDeployment(options.deployment, { proxied: true, env, config });
       if (options.unsafe)
         await withBroker(redis.url, (broker) => broker.setDurability({ strict: false, minReplicas: undefined }));
       cast = new Cast(redis.url, directory, options.seed);
@@ -72,6 +75,8 @@ export class Rig {
   async audit(episodes: readonly Episode[]): Promise<Findings> {
     const { cast, redis } = this;
     await cast.dismiss(cast.actors("publisher", "binder", "churner"));
+    // Once while the archives are full, and once when all is empty.
+    const problems = await checkQueues(redis.url);
     await cast.add({ role: "archivist", protocol: "sdk", server: 0 });
     let emptyLooks = 0;
     let delivered = -1;
@@ -87,15 +92,18 @@ export class Rig {
       delivered = cast.delivered;
     }
     await cast.dismiss(cast.actors());
+    cast.incidents.push(...new Set([...problems, ...(await checkQueues(redis.url))]));
     cast.incidents.push(...(await checkTicks(redis.url, cast.amqpUrl)));
     return check({ journals: await cast.journals(), episodes, queues });
   }
 
   /** Jobs in BullMQ count as left in the queue that feeds it. */
   private async count(): Promise<Evidence["queues"]> {
-    const queues = await countQueues(this.redis.url);
-    const { left = 0, enqueued = 0 } = queues.get(BRIDGE_QUEUES.out) ?? {};
-    return new Map(queues).set(BRIDGE_QUEUES.out, { enqueued, left: left + (await countJobs(this.redis)) });
+    const queues = await countQueues(this.redis.url, (problem) => {
+      if (!this.cast.incidents.includes(problem)) this.cast.incidents.push(problem);
+    });
+    const out = queues.get(BRIDGE_QUEUES.out) ?? { left: 0, enqueued: 0, acked: 0 };
+    return new Map(queues).set(BRIDGE_QUEUES.out, { ...out, left: out.left + (await countJobs(this.redis)) });
   }
 
   private async startTraffic({ rate, width, takesArchives }: RigOptions): Promise<void> {
@@ -115,5 +123,6 @@ export class Rig {
       { role: "publisher", protocol: "amqp", server, rate: (rate * (1 - SDK_SHARE)) / width },
     ]);
     await cast.add({ role: "binder", protocol: "amqp", server: 0 });
+    await cast.add({ role: "operator", protocol: "sdk", server: 0 });
   }
 }

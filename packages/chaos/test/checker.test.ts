@@ -1,34 +1,53 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { flowNumber } from "../dist/flows.js";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { FLOWS, flowNumber, queuesOf } from "../dist/flows.js";
 import { check } from "../dist/ledger/checker.js";
 import { Journal } from "../dist/ledger/journal.js";
 
 const PUBLISHER = 1;
 const CONSUMER = 2;
+const OPERATOR = 3;
+const ACTORS = {
+  sent: PUBLISHER,
+  confirmed: PUBLISHER,
+  refused: PUBLISHER,
+  cancelled: OPERATOR,
+  purging: OPERATOR,
+  removed: OPERATOR,
+};
 const always = { name: "a fault", from: 0, to: Infinity, victims: [] };
 
-/** Checks a story such as "sent 0, confirmed 0, acked 0 again", and gives the violations that it has. */
+/**
+ * Checks a story such as "sent 0, confirmed 0, wait 50, acked 0 again", and gives the violations that it has.
+ * `queue` has the figures of the flow's first queue.
+ */
 function violationsOf(flowName, story, { episodes = [], queue = undefined } = {}) {
   const directory = mkdtempSync(join(tmpdir(), "warren-checker-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
+  vi.useFakeTimers({ toFake: ["hrtime"] });
+  onTestFinished(() => void vi.useRealTimers());
   const fileOf = (actor) => join(directory, String(actor));
-  const [publisher, consumer] = [new Journal(fileOf(PUBLISHER)), new Journal(fileOf(CONSUMER))];
+  const writers = new Map([PUBLISHER, CONSUMER, OPERATOR].map((actor) => [actor, new Journal(fileOf(actor))]));
+  const flow = flowNumber(flowName);
   for (const step of story.split(", ")) {
-    const [event, sequence, again] = step.split(" ");
-    const journal = ["sent", "confirmed", "refused"].includes(event) ? publisher : consumer;
-    journal.add(event, { flow: flowNumber(flowName), publisher: PUBLISHER, sequence: Number(sequence) }, 0, !!again);
+    const [event, number, again] = step.split(" ");
+    vi.advanceTimersByTime(event === "wait" ? Number(number) : 1);
+    if (event === "wait") continue;
+    const journal = writers.get(ACTORS[event] ?? CONSUMER);
+    journal.add(event, { flow, publisher: PUBLISHER, sequence: Number(number) }, 0, !!again);
     journal.flush();
   }
-  const journals = new Map([PUBLISHER, CONSUMER].map((actor) => [actor, readFileSync(fileOf(actor))]));
-  const { violations } = check({ journals, episodes, queues: new Map(queue ? [[flowName, queue]] : []) });
+  const journals = new Map(writers.keys().map((actor) => [actor, readFileSync(fileOf(actor))]));
+  const queues = new Map(queue ? [[queuesOf(FLOWS[flow])[0].queue, { left: 0, acked: 0, ...queue }]] : []);
+  const { violations } = check({ journals, episodes, queues });
   return Object.keys(violations).filter((kind) => violations[kind] > 0);
 }
 
 const one = "sent 0, confirmed 0";
-const seventeen = Array.from({ length: 17 }, (_, sequence) => `sent ${sequence}`).join(", ");
+const each = (event, count) => Array.from({ length: count }, (_, sequence) => `${event} ${sequence}`).join(", ");
+const seventeen = each("sent", 17);
 
 test.each([
   ["work.a", `${one}, acked 0`, {}, []],
@@ -56,6 +75,30 @@ test.each([
     { episodes: [{ ...always, slowFsync: { from: 0, to: Infinity, delayMs: 60_000 } }] },
     ["confirmedBeforeFsync"],
   ],
+  ["throttled", `${each("sent", 20)}, ${each("acked", 20)}`, {}, ["overRate"]],
+  ["throttled", `${each("sent", 20)}, wait 400, ${each("acked", 20)}`, {}, []],
+  ["capped", `${each("sent", 7)}, ${each("began", 7)}, ${each("acked", 7)}`, {}, ["overConcurrency"]],
+  ["capped", `${each("sent", 7)}, ${each("began", 6)}, ${each("acked", 6)}, began 6, acked 6`, {}, []],
+  ["moved", `${one}, removed 1, acked 0`, { queue: { enqueued: 1 } }, []],
+  ["moved", `${one}, removed 2, acked 0`, { queue: { enqueued: 1 } }, ["miscounted"]],
+  ["moved", `${one}, removed 1`, { queue: { enqueued: 1 } }, ["lost"]],
+  ["replayed", `${one}, rejected 0, removed 1, acked 0`, { queue: { enqueued: 1 } }, []],
+  ["replayed", `${one}, rejected 0, removed 0, acked 0`, { queue: { enqueued: 1 } }, ["miscounted"]],
+  ["replayed", `${one}, rejected 0, removed 1`, { queue: { enqueued: 1 } }, ["lost"]],
+  ["purged", `${one}, purging 0, removed 1`, { queue: { enqueued: 1 } }, []],
+  ["purged", `${one}, purging 0, removed 2`, { queue: { enqueued: 1 } }, ["miscounted"]],
+  ["purged", `${one}, purging 0, removed 0, wait 300, acked 0`, {}, ["unexpected"]],
+  ["purged", `purging 0, ${one}, removed 0, wait 300, acked 0`, {}, []],
+  ["cancelled", `${one}, cancelled 0`, { queue: { enqueued: 1 } }, []],
+  ["cancelled", `${one}, cancelled 0, cancelled 0`, {}, ["miscounted"]],
+  [
+    "cancelled",
+    `${one}, cancelled 0, wait 300, acked 0`,
+    { episodes: [{ ...always, failedOver: true }] },
+    ["unexpected"],
+  ],
+  ["cancelled", `${one}, wait 300, acked 0, cancelled 0`, {}, ["unexpected"]],
+  ["cancelled", `${one}, wait 300, acked 0, cancelled 0`, { episodes: [{ ...always, failedOver: true }] }, []],
 ])("case %#: %s", (flow, story, circumstances, expected) => {
   expect(violationsOf(flow, story, circumstances)).toEqual(expected);
 });

@@ -7,7 +7,8 @@ test("a short run of faults breaks no promise", { timeout: 120_000 }, async () =
   const only = [
     "kill a worker",
     "kill a server",
-    "kill Redis",
+    "tear a primary's log, and restart twice",
+    "fill Redis",
     "cut links before the reply",
     "slow fsync",
     "flush the scripts",

@@ -160,7 +160,8 @@ export class RedisProcess implements RedisNode {
       child.once("error", reject);
       child.once("close", () => reject(new Error(`${binary} ended at start:\n${log}`)));
     });
-    await eventually(() => this.info("server"));
+    await eventually(async () => !isRunning(child) || (await this.info("server")));
+    if (!isRunning(child)) throw new Error(`${binary} ended just after its start`);
   }
 
   private configText(): string {

@@ -6,8 +6,9 @@ import { churn } from "./churner.js";
 import type { Client } from "./client.js";
 import { consume } from "./consumer.js";
 import { gorge } from "./glutton.js";
+import { operate } from "./operator.js";
 import type { Assignment } from "./part.js";
-import { publish, rebind } from "./publisher.js";
+import { publish, rebind, sendBursts } from "./publisher.js";
 import { connectSdk } from "./sdk-client.js";
 import type { Stage } from "./stage.js";
 
@@ -17,7 +18,7 @@ const assignment: Assignment = JSON.parse(process.argv[2] ?? "");
 const stage: Stage = {
   assignment,
   journal: new Journal(assignment.journalFile),
-  progress: { confirmed: 0, delivered: 0, newestSentAt: [] },
+  progress: { confirmed: 0, delivered: 0, errors: [], newestSentAt: [] },
   random: new Random(`${assignment.seed}/${assignment.id}`),
   isStopping: false,
 };
@@ -39,18 +40,22 @@ async function connect(protocol = assignment.protocol): Promise<Client> {
 }
 
 /** Resolves once the role is set up, with the work that remains. */
-async function begin(): Promise<() => Promise<void>> {
+async function begin(): Promise<() => Promise<unknown>> {
   switch (assignment.role) {
     case "publisher":
       return publish.bind(null, stage, await connect());
-    case "binder":
-      return rebind.bind(null, stage, await connect("sdk"), await connect("amqp"));
+    case "binder": {
+      const [sdk, amqp] = [await connect("sdk"), await connect("amqp")];
+      return () => Promise.all([rebind(stage, sdk, amqp), sendBursts(stage, sdk)]);
+    }
     case "consumer":
       await consume(stage, await connect(), (stop) => !stop.isArchive || assignment.takesArchives === true);
       return () => askedToStop;
     case "archivist":
       await consume(stage, await connect(), (stop) => stop.isArchive === true);
       return () => askedToStop;
+    case "operator":
+      return () => operate(stage);
     case "churner":
       return () => churn(stage, dial);
     case "glutton":

@@ -1,11 +1,13 @@
 /** What the conductor asks one process to be. */
 export interface Part {
-  readonly role: "publisher" | "consumer" | "archivist" | "binder" | "churner" | "glutton";
+  readonly role: "publisher" | "consumer" | "archivist" | "binder" | "operator" | "churner" | "glutton";
   readonly protocol: "sdk" | "amqp";
   /** Which server it reaches AMQP through. */
   readonly server: number;
   /** Messages a second, for a publisher. */
   readonly rate?: number;
+  /** A publisher's usual size of body. Default: 100. */
+  readonly bodyBytes?: number;
   /** Whether a consumer takes the archives as they fill. */
   readonly takesArchives?: boolean;
 }
@@ -22,6 +24,8 @@ export interface Assignment extends Part {
 export interface Progress {
   confirmed: number;
   delivered: number;
+  /** The first few that the actor should not have had, and went on after. */
+  readonly errors: string[];
   /** For each work queue, when the newest message that this consumer has had from it was published. */
   readonly newestSentAt: number[];
 }

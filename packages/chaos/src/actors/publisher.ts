@@ -6,13 +6,14 @@ import type { Client, Publication } from "./client.js";
 import type { Stage } from "./stage.js";
 
 const MAX_UNCONFIRMED = 2000;
-const BEAT_MS = 20;
+const BEAT_MS = 50;
+const BURST = { size: 25, pauseMs: 1000 };
 
-function publicationOf(id: MessageId): Publication {
+function publicationOf(id: MessageId, bodyBytes?: number): Publication {
   const flow = FLOWS[id.flow] as Flow;
   return {
-    ...(flow.route ?? { exchange: "", routingKey: (flow.via ?? flow.stops[0])?.queue ?? "" }),
-    body: encodeBody({ ...id, sentAt: now() }),
+    ...(flow.route ?? { exchange: "", routingKey: (flow.via?.[0] ?? flow.stops[0])?.queue ?? "" }),
+    body: encodeBody({ ...id, sentAt: now() }, bodyBytes),
     headers: flow.headers?.(id.publisher, id.sequence),
     priority: flow.priorities && id.sequence % flow.priorities,
     messageId: flow.isSentTwice ? `${id.publisher}/${id.sequence}` : undefined,
@@ -35,7 +36,11 @@ async function send(
 /** Publishes the mix of flows at a steady rate, and never publishes a message again after an error. */
 export async function publish(stage: Stage, client: Client): Promise<void> {
   const { assignment, journal } = stage;
-  const mix = stage.random.shuffle(FLOWS.flatMap((flow, number) => Array<number>(flow.share).fill(number)));
+  const runs = FLOWS.flatMap(({ share, isBursty }, number) => {
+    const turns = Array<number>(share).fill(number);
+    return isBursty ? [turns] : turns.map((turn) => [turn]);
+  });
+  const mix = stage.random.shuffle(runs).flat();
   const sequences = FLOWS.map(() => 0);
   let turn = 0;
   let unconfirmed = 0;
@@ -52,9 +57,22 @@ export async function publish(stage: Stage, client: Client): Promise<void> {
     }
     journal.flush();
     unconfirmed += ids.length;
-    for (const id of ids) void send(stage, client, id, publicationOf(id)).then(() => unconfirmed--);
+    for (const id of ids)
+      void send(stage, client, id, publicationOf(id, assignment.bodyBytes)).then(() => unconfirmed--);
   }
   while (unconfirmed > 0) await sleep(BEAT_MS);
+}
+
+/** Bursts that the rate limit must spread over half a second, which shows even when deliveries are seen late. */
+export async function sendBursts(stage: Stage, client: Client): Promise<void> {
+  const { assignment, journal } = stage;
+  const flow = flowNumber("throttled");
+  for (let sequence = 0; !stage.isStopping; await sleep(BURST.pauseMs)) {
+    const ids = Array.from({ length: BURST.size }, () => ({ flow, publisher: assignment.id, sequence: sequence++ }));
+    for (const id of ids) journal.add("sent", id);
+    journal.flush();
+    await Promise.all(ids.map((id) => send(stage, client, id, publicationOf(id))));
+  }
 }
 
 /** Binds and unbinds in one process and publishes through another, which must see each change at once. */

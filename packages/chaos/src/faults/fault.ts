@@ -1,11 +1,12 @@
 import type { Cluster, Deployment, Random, SentinelDeployment, SlowDisk } from "@warrenmq/testkit";
 import type { Cast } from "../cast.js";
-import type { Episode } from "../ledger/checker.js";
+import type { Episode } from "../ledger/evidence.js";
 
 export type Redis =
   ({ kind: "single" } & Deployment) | ({ kind: "sentinel" } & SentinelDeployment) | ({ kind: "cluster" } & Cluster);
 
 export const KINDS: readonly Redis["kind"][] = ["single", "sentinel", "cluster"];
+export const REPLICATED: readonly Redis["kind"][] = ["sentinel", "cluster"];
 
 /** What a fault can act on. */
 export interface Scene {
@@ -25,4 +26,8 @@ export interface Fault {
   /** Default: all. */
   readonly on?: readonly Redis["kind"][];
   inject(scene: Scene): Promise<void>;
+}
+
+export function suits({ on = KINDS }: Fault, kind: Redis["kind"]): boolean {
+  return on.includes(kind);
 }

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Fault } from "./fault.js";
+import { type Fault, REPLICATED } from "./fault.js";
 import { forceFailover, pickShard, proxyOf, writable } from "./nodes.js";
 
 /** How Warren's connections, and replicas', introduce themselves. */
 const WARREN = "\r\nwarren";
 const REPLICA = "REPLCONF";
+/** In every call to a queue. */
+const PARTITION_KEY = "warren:{p";
 
 export const NETWORK_FAULTS: readonly Fault[] = [
   {
@@ -12,7 +14,7 @@ export const NETWORK_FAULTS: readonly Fault[] = [
     async inject(scene) {
       const proxy = proxyOf((await pickShard(scene)).primary);
       for (let cuts = 0; cuts < 20; cuts++) {
-        await Promise.race([proxy.cutBeforeReply("FCALL"), sleep(500)]);
+        await Promise.race([proxy.cutBeforeReply(PARTITION_KEY), sleep(500)]);
         await sleep(scene.random.between(0, 40));
       }
       proxy.release();
@@ -48,7 +50,7 @@ export const NETWORK_FAULTS: readonly Fault[] = [
   },
   {
     name: "cut a primary off from its replicas, and promote one",
-    on: ["sentinel", "cluster"],
+    on: REPLICATED,
     async inject(scene) {
       const { redis, random } = scene;
       const { primary, replicas } = await pickShard(scene);

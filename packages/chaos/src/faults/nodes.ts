@@ -1,7 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { eventually, type FaultProxy, type RedisNode } from "@warrenmq/testkit";
 import type { Redis, Scene } from "./fault.js";
 
 const MENDING = { timeoutMs: 60_000, intervalMs: 50 };
+/** More than heartbeats write between two looks. */
+const BUSY_BYTES = 2000;
 
 export function proxyOf(node: RedisNode): FaultProxy {
   return node.proxy as FaultProxy;
@@ -24,11 +27,32 @@ async function replicasOf(redis: Redis, primary: RedisNode): Promise<RedisNode[]
   return redis.nodes.filter((_, index) => Number(reports[index]?.master_port) === primary.announcedPort);
 }
 
+interface Shard {
+  readonly primary: RedisNode;
+  readonly replicas: RedisNode[];
+}
+
 /** A primary that holds data, and its replicas. */
-export async function pickShard({ redis, random }: Scene): Promise<{ primary: RedisNode; replicas: RedisNode[] }> {
+export async function pickShard({ redis, random }: Scene): Promise<Shard> {
   const primaries = await redis.primaries();
   const sizes = await Promise.all(primaries.map((node) => node.command("DBSIZE")));
   const primary = random.pick(primaries.filter((_, index) => Number(sizes[index]) > 0));
+  return { primary, replicas: await replicasOf(redis, primary) };
+}
+
+/** A primary that is being written to, and its replicas. */
+export async function pickBusyShard({ redis, random }: Scene): Promise<Shard> {
+  const primaries = await redis.primaries();
+  const logBytes = (): Promise<number[]> =>
+    Promise.all(primaries.map(async (node) => Number((await node.info("persistence")).aof_current_size)));
+  const busy = await eventually(async () => {
+    const before = await logBytes();
+    await sleep(50);
+    const after = await logBytes();
+    const grown = primaries.filter((_, index) => Number(after[index]) > Number(before[index]) + BUSY_BYTES);
+    return grown.length > 0 && grown;
+  }, MENDING);
+  const primary = random.pick(busy);
   return { primary, replicas: await replicasOf(redis, primary) };
 }
 
@@ -77,7 +101,9 @@ export async function settled(redis: Redis): Promise<void> {
       const primaries = await redis.primaries();
       if (!primaries.includes(current)) return false;
       for (const node of primaries) {
-        if (node !== current) await node.command("REPLICAOF", current.host, current.announcedPort);
+        if (node === current) continue;
+        await node.command("REPLICAOF", current.host, current.announcedPort);
+        await node.command("CONFIG", "REWRITE");
       }
       return true;
     }, MENDING);

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Cluster, eventually, type RedisNode } from "@warrenmq/testkit";
 import { now } from "../ledger/journal.js";
-import type { Fault, Scene } from "./fault.js";
+import { type Fault, REPLICATED, type Scene } from "./fault.js";
 import { keysOf, pickShard, writable } from "./nodes.js";
 
-const REPLICATED = ["sentinel", "cluster"] as const;
 const MAX_CLUSTER_NODES = 8;
 
 async function slowDisk({ disk, episode }: Scene, delayMs: number, forMs: number): Promise<void> {
@@ -97,6 +96,7 @@ export const REDIS_FAULTS: readonly Fault[] = [
     async inject({ redis, random, resumed }) {
       for (let flushes = 0; flushes < 5; flushes++) {
         for (const node of redis.nodes) await node.command("SCRIPT", "FLUSH");
+        for (const node of await redis.primaries()) await node.command("FUNCTION", "FLUSH");
         await sleep(random.between(0, 100));
       }
       await resumed();

@@ -11,8 +11,8 @@ export interface Stamp extends MessageId {
   readonly sentAt: number;
 }
 
-export function encodeBody({ flow, publisher, sequence, sentAt }: Stamp): Buffer {
-  const body = Buffer.allocUnsafe(sequence % LARGE_ONE_IN === 50 ? LARGE_BYTES : USUAL_BYTES).fill(sequence & 0xff);
+export function encodeBody({ flow, publisher, sequence, sentAt }: Stamp, bytes = USUAL_BYTES): Buffer {
+  const body = Buffer.allocUnsafe(sequence % LARGE_ONE_IN === 50 ? LARGE_BYTES : bytes).fill(sequence & 0xff);
   body.writeUInt32LE(flow, 4);
   body.writeUInt32LE(publisher, 8);
   body.writeUInt32LE(sequence, 12);

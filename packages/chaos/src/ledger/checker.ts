@@ -1,8 +1,9 @@
 import { FLOWS, type Flow, type Stop } from "../flows.js";
-import { type Entry, type JournalEvent, readEntries } from "./journal.js";
+import { miscounts, purgeSurvivors, removedFrom } from "./commands.js";
+import { CLOCK_SLACK_MS, type Delivery, type Episode, type Evidence, type Message } from "./evidence.js";
+import { COMMANDS, type Entry, isDelivery, type JournalEvent, OUTCOMES, readEntries } from "./journal.js";
+import { concurrencyBreaches, handlerRuns, rateBreaches } from "./limits.js";
 
-/** Publisher and broker read different clocks, to the millisecond. */
-const CLOCK_SLACK_MS = 5;
 const EXAMPLES_PER_KIND = 5;
 
 export const VIOLATIONS = [
@@ -14,29 +15,11 @@ export const VIOLATIONS = [
   "unexplainedRedelivery",
   "deliveredEarly",
   "confirmedBeforeFsync",
+  "overRate",
+  "overConcurrency",
+  "miscounted",
 ] as const;
 export type Violation = (typeof VIOLATIONS)[number];
-
-/** What the checker needs to know of one fault. */
-export interface Episode {
-  readonly name: string;
-  readonly from: number;
-  to: number;
-  /** A replica was promoted, which undoes whatever it had not received. */
-  failedOver?: boolean;
-  /** Consumers that died or lost their connection, whose deliveries must come again. */
-  readonly victims: number[];
-  /** Between these times, every fsync took at least `delayMs`. */
-  slowFsync?: { from: number; to: number; delayMs: number };
-}
-
-export interface Evidence {
-  /** By actor. */
-  readonly journals: ReadonlyMap<number, Buffer>;
-  readonly episodes: readonly Episode[];
-  /** What each queue still held after consumers had had their time, and how many messages it says it ever took. */
-  readonly queues: ReadonlyMap<string, { readonly left: number; readonly enqueued: number }>;
-}
 
 export interface Findings {
   confirmed: number;
@@ -47,17 +30,6 @@ export interface Findings {
   repeats: number;
   readonly violations: Record<Violation, number>;
   readonly examples: string[];
-}
-
-interface Delivery extends Entry {
-  readonly consumer: number;
-}
-
-interface Message {
-  readonly sent: Entry;
-  outcome: JournalEvent;
-  outcomeAt: number;
-  readonly deliveries: Delivery[];
 }
 
 /** Compares what publishers were promised with what consumers saw. */
@@ -84,8 +56,12 @@ class Checker {
     const deliveries = this.readDeliveries(flow, number, byPublisher);
     const messages = [...byPublisher.values()].flat();
     for (const message of messages) this.checkConfirm(flow, message);
+    const commands = this.readEvents(number, COMMANDS);
+    this.checkCommands(flow, commands, byPublisher);
     for (const [index, stop] of flow.stops.entries()) {
-      this.checkArrivals(flow, stop, index, messages);
+      const purges = commands.filter(({ event }) => event === "removed");
+      this.checkArrivals(flow, stop, index, messages, removedFrom(purges, (flow.via?.length ?? 0) + index));
+      this.checkLimits(stop, number, messages);
       if (stop.isFifo)
         this.checkFifo(
           stop,
@@ -102,7 +78,7 @@ class Checker {
       for (const entry of readEntries(journal, flow)) {
         if (entry.event === "sent") {
           messages[entry.sequence] = { sent: entry, outcome: "unknown", outcomeAt: entry.at, deliveries: [] };
-        } else if (!isDelivery(entry)) {
+        } else if (OUTCOMES.some((outcome) => outcome === entry.event)) {
           Object.assign(messages[entry.sequence] as Message, { outcome: entry.event, outcomeAt: entry.at });
         }
       }
@@ -133,6 +109,58 @@ class Checker {
       });
   }
 
+  private readEvents(flow: number, events: readonly JournalEvent[]): Entry[] {
+    return this.evidence.journals
+      .values()
+      .flatMap((journal) => readEntries(journal, flow))
+      .filter(({ event }) => events.includes(event))
+      .toArray();
+  }
+
+  private checkCommands(flow: Flow, commands: readonly Entry[], byPublisher: Map<number, Message[]>): void {
+    for (const detail of miscounts(flow, commands, this.evidence.queues)) this.count("miscounted", 1, detail);
+    for (const { entry, detail } of purgeSurvivors(flow, commands, [...byPublisher.values()].flat())) {
+      this.report("unexpected", entry, detail);
+    }
+    for (const cancel of commands.filter(({ event }) => event === "cancelled")) {
+      const message = byPublisher.get(cancel.publisher)?.[cancel.sequence];
+      if (!message || message.cancelledAt !== undefined) {
+        this.report("miscounted", cancel, "was cancelled, though it was not there");
+        continue;
+      }
+      message.cancelledAt = cancel.at;
+      // A delivery that was taken back leaves a message that can still be cancelled.
+      const delivery = message.deliveries.find(
+        ({ at }) => !this.episodesBetween(at, cancel.at).some(takesDeliveriesBack) || at > cancel.at,
+      );
+      if (delivery) this.report("unexpected", delivery, "was delivered, though cancelled");
+    }
+  }
+
+  private checkLimits({ arguments: limits = {} }: Stop, flow: number, messages: readonly Message[]): void {
+    const { "x-rate-limit": perSecond, "x-max-concurrency": most } = limits;
+    if (typeof perSecond === "number") {
+      const arrivals = messages.flatMap(({ sent, deliveries }) =>
+        deliveries.map((entry) => ({ entry, sentAt: sent.at })),
+      );
+      arrivals.sort((a, b) => a.entry.at - b.entry.at);
+      for (const { entry, from, detail } of rateBreaches(arrivals, perSecond)) {
+        const isExcused = this.episodesBetween(from, entry.at).some(({ failedOver }) => failedOver);
+        if (!isExcused) this.report("overRate", entry, detail);
+      }
+    }
+    if (typeof most === "number") {
+      const runs = [...this.evidence.journals.values()].flatMap((journal) => [
+        ...handlerRuns(readEntries(journal, flow)),
+      ]);
+      for (const { entry, from, detail } of concurrencyBreaches(runs, most)) {
+        // A handler runs on when its delivery is taken away.
+        if (!this.episodesBetween(from, entry.at).some(takesDeliveriesBack))
+          this.report("overConcurrency", entry, detail);
+      }
+    }
+  }
+
   private checkConfirm(flow: Flow, { sent, outcome, outcomeAt }: Message): void {
     this.findings[outcome === "confirmed" ? "confirmed" : "unconfirmed"]++;
     if (outcome !== "confirmed" || flow.stops.length === 0) return;
@@ -143,29 +171,36 @@ class Checker {
     }
   }
 
-  private checkArrivals(flow: Flow, stop: Stop, index: number, messages: readonly Message[]): void {
+  private checkArrivals(flow: Flow, stop: Stop, index: number, messages: readonly Message[], purged: number): void {
     const { left = 0, enqueued = 0 } = this.evidence.queues.get(stop.queue) ?? {};
-    const leftBefore = [flow.via, ...flow.stops.slice(0, index).filter(({ handling }) => handling === "reject")]
-      .map((earlier) => (earlier && this.evidence.queues.get(earlier.queue)?.left) ?? 0)
-      .reduce((sum, count) => sum + count);
+    const leftBefore = [
+      ...(flow.via ?? []),
+      ...flow.stops.slice(0, index).filter(({ handling }) => handling === "reject"),
+    ]
+      .map((earlier) => this.evidence.queues.get(earlier.queue)?.left ?? 0)
+      .reduce((sum, count) => sum + count, 0);
     let missing = 0;
-    let seen = 0;
+    let seen = purged;
+    const isReplayed = ({ event }: Delivery): boolean => stop.handling === "replayed" && event === "rejected";
     for (const message of messages) {
       const deliveries = message.deliveries.filter((delivery) => delivery.stop === index);
       const [first] = deliveries;
-      if (first) seen++;
+      if (first || message.cancelledAt !== undefined) seen += 1 + deliveries.filter(isReplayed).length;
       if (first && first.at < message.sent.at + (flow.notBeforeMs ?? 0) - CLOCK_SLACK_MS) {
         this.report("deliveredEarly", first, `after ${(first.at - message.sent.at).toFixed(1)} ms`);
       }
       for (let next = 1; next < deliveries.length; next++) {
         const [earlier, later] = deliveries.slice(next - 1) as [Delivery, Delivery];
+        if (deliveries.slice(0, next).some(isReplayed)) break;
         if (earlier.event !== "failed") this.findings.repeats++;
         if (!flow.isBridged) this.checkRepeat(stop, earlier, later);
       }
-      const isSettled = deliveries.some((delivery) => delivery.event !== "failed");
+      const isSettled =
+        message.cancelledAt !== undefined ||
+        deliveries.some((delivery) => delivery.event !== "failed" && !isReplayed(delivery));
       // What the queues still hold is counted as stranded instead.
-      if (message.outcome === "confirmed" && !isSettled && ++missing > left + leftBefore) {
-        this.report("lost", message.sent, `never settled in ${stop.queue}`);
+      if (message.outcome === "confirmed" && !isSettled && ++missing > left + leftBefore + purged) {
+        this.report("lost", message.sent, `never settled in ${stop.queue}, after ${deliveries.length} deliveries`);
       }
     }
     const stranded = left + (index === 0 && flow.via ? leftBefore : 0);
@@ -201,8 +236,7 @@ class Checker {
       if (!before || before.sequence <= delivery.sequence) continue;
       // A batch that a failover undid is published again, after some of it may have been delivered.
       // And a server hands back, unflagged, what it had not yet passed to a client that is gone.
-      const isExcused = ({ failedOver, victims }: Episode): boolean => failedOver || victims.length > 0;
-      if (!stop.isArchive && this.episodesBetween(before.at, delivery.at).some(isExcused)) continue;
+      if (!stop.isArchive && this.episodesBetween(before.at, delivery.at).some(takesDeliveriesBack)) continue;
       this.report("outOfOrder", delivery, `in ${stop.queue}, after number ${before.sequence}`);
     }
   }
@@ -242,6 +276,6 @@ class Checker {
   }
 }
 
-function isDelivery({ event }: Entry): boolean {
-  return event === "acked" || event === "failed" || event === "rejected" || event === "garbled";
+function takesDeliveriesBack({ failedOver, victims }: Episode): boolean {
+  return failedOver || victims.length > 0;
 }

@@ -5,8 +5,12 @@ export function now(): number {
   return Number(process.hrtime.bigint() / 1000n) / 1000;
 }
 
-/** What publishers record, then what consumers do. */
-const EVENTS = ["sent", "confirmed", "refused", "unknown", "acked", "failed", "rejected", "garbled"] as const;
+export const OUTCOMES = ["confirmed", "refused", "unknown"] as const;
+const VERDICTS = ["acked", "failed", "rejected", "garbled"] as const;
+/** The operator's. A "removed" entry has the command's count in place of a sequence number. */
+export const COMMANDS = ["cancelled", "purging", "removed"] as const;
+/** "began" is a handler's start. */
+const EVENTS = ["sent", ...OUTCOMES, ...VERDICTS, "began", ...COMMANDS] as const;
 export type JournalEvent = (typeof EVENTS)[number];
 
 export interface MessageId {
@@ -19,9 +23,13 @@ export interface MessageId {
 export interface Entry extends MessageId {
   readonly event: JournalEvent;
   readonly at: number;
-  /** For a delivery: which of the flow's queues it came from. */
+  /** For a delivery, an index into the flow's stops; for a command, into all of its queues. */
   readonly stop: number;
   readonly redelivered: boolean;
+}
+
+export function isDelivery({ event }: Entry): boolean {
+  return VERDICTS.some((verdict) => verdict === event);
 }
 
 const ENTRY_BYTES = 20;
