@@ -31,14 +31,21 @@ export async function readInput(
   return Buffer.concat(chunks);
 }
 
-export function parseJsonObject(text: string, what: string): Record<string, unknown> {
+const unparsable = (what: string, reason: string): Failure =>
+  new Failure(EXIT.unavailable, `Could not parse JSON document in ${what}: ${reason}`);
+
+export function parseJson(text: string, what: string): unknown {
   try {
-    const value = JSON.parse(text);
-    if (typeof value === "object" && value !== null && !Array.isArray(value)) return value;
-    throw new Error("expected an object");
+    return JSON.parse(text);
   } catch (error) {
-    throw new Failure(EXIT.unavailable, `Could not parse JSON document in ${what}: ${(error as Error).message}`);
+    throw unparsable(what, (error as Error).message);
   }
+}
+
+export function parseJsonObject(text: string, what: string): Record<string, unknown> {
+  const value = parseJson(text, what);
+  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value as Record<string, unknown>;
+  throw unparsable(what, "expected an object");
 }
 
 /** An option parser for whole numbers from `least` up. */

@@ -6,6 +6,7 @@ import { Clients, nodeName } from "./clients.js";
 import { exportDefinitions } from "./definitions/export.js";
 import { type ImportOptions, type ImportReport, importDefinitions } from "./definitions/import.js";
 import { examine, type Installation } from "./doctor.js";
+import { GlobalParameters } from "./global-parameters.js";
 import { Permissions } from "./permissions.js";
 import { PolicySettings } from "./policies.js";
 import { checkQueues } from "./queue-checks.js";
@@ -33,9 +34,10 @@ export class Admin {
   readonly vhosts: VhostSettings;
   readonly policies: PolicySettings;
   readonly operatorPolicies: PolicySettings;
+  readonly globalParameters: GlobalParameters;
   readonly topology: Topology;
   readonly clients: Clients;
-  /** With a vhost, these cover its policies and topology alone. */
+  /** With a vhost, these cover its policies, limits and topology alone. */
   readonly definitions = {
     export: (vhost?: string): Promise<Record<string, unknown>> => exportDefinitions(this, vhost),
     import: (document: unknown, vhost?: string, options: ImportOptions = {}): Promise<ImportReport> =>
@@ -48,6 +50,7 @@ export class Admin {
     this.vhosts = new VhostSettings(broker);
     this.policies = new PolicySettings(broker, "policies");
     this.operatorPolicies = new PolicySettings(broker, "operatorPolicies");
+    this.globalParameters = new GlobalParameters(broker.system);
     this.topology = new Topology(broker);
     this.clients = new Clients(broker);
   }

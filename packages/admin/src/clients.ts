@@ -4,6 +4,7 @@ import { type Broker, VHOSTS, type VhostRecord } from "@warrenmq/core";
 import { ceiling } from "./checks.js";
 import { sortedBy, USERS, type UserRecord } from "./records.js";
 import type { ChannelRow, ClientProvider, ConnectionFilter, ConnectionRow } from "./rows.js";
+import { gatherTraffic, reportTraffic, type TrafficReport } from "./traffic.js";
 
 // Only the process that holds a connection knows of it, so these operations are questions to all of them.
 const TOPIC = "clients";
@@ -84,11 +85,16 @@ class Reporter {
   }
 }
 
-/** Makes the provider's connections part of every listing. Returns what stops that. */
+/** Makes the provider's connections and traffic part of every listing. Returns what stops that. */
 export function reportClients(broker: Broker, provider: ClientProvider): (() => void) & { ready: Promise<void> } {
   const reporter = new Reporter(provider);
   const { stop, ready } = broker.bus.answer<Question>(TOPIC, (question) => reporter.answer(question));
-  return Object.assign(stop, { ready });
+  const traffic = reportTraffic(broker);
+  const stopBoth = (): void => {
+    stop();
+    traffic.stop();
+  };
+  return Object.assign(stopBoth, { ready });
 }
 
 function ask<Answer>(broker: Broker, question: Question): Promise<Answer[]> {
@@ -138,6 +144,10 @@ export class Clients {
       closed += counts.reduce((sum, count) => sum + count, 0);
     }
     return closed;
+  }
+
+  traffic(): Promise<TrafficReport[]> {
+    return gatherTraffic(this.broker);
   }
 
   /** The processes that are taking or holding connections. */

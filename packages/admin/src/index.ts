@@ -4,8 +4,10 @@ export { checkConnectionLimits, nodeName, reportClients } from "./clients.js";
 export { MAX_DEFINITIONS_BYTES, parseDefinitionsFile } from "./definitions/file.js";
 export type { ImportReport } from "./definitions/import.js";
 export { examine, findOutages } from "./doctor.js";
+export { clusterNameIn } from "./global-parameters.js";
 export type { AccessToken, Identity, TokenVerifier } from "./identity.js";
-export { payloadToJson, propertiesFromJson, propertiesToJson, tableToJson } from "./json.js";
+export { isPropertyName, payloadToJson, propertiesFromJson, propertiesToJson, tableToJson } from "./json.js";
+export { listParameters } from "./parameters.js";
 export { hashPassword } from "./passwords.js";
 export { UnknownUserError } from "./records.js";
 export type {
@@ -30,6 +32,7 @@ export type {
 } from "./rows.js";
 export type { RouteTrace } from "./topology.js";
 export { followTracing, isTracing } from "./tracing.js";
+export { CHURN_COUNTS, MESSAGE_COUNTS, messageCountsOf, type TrafficReport } from "./traffic.js";
 export type { UserChanges } from "./users.js";
 export { VhostAccess } from "./vhost-access.js";
 export type { VhostChanges } from "./vhosts.js";

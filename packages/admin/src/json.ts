@@ -27,6 +27,8 @@ const PROPERTY_NAMES: ReadonlyMap<string, keyof Properties> = new Map([
   ["cluster_id", "clusterId"],
 ]);
 
+export const isPropertyName = (name: string): boolean => PROPERTY_NAMES.has(name);
+
 function integerToJson(value: bigint): number | string {
   return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
 }

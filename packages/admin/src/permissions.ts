@@ -40,12 +40,13 @@ export function putPermission(draft: Draft, row: PermissionRow): boolean {
   return isNew;
 }
 
+/** Says whether it is the user's first in the vhost. */
 export function putTopicPermission(draft: Draft, row: TopicPermissionRow): boolean {
   const { user, vhost, exchange, write, read } = row;
   const current = topicsOf(draft, user, vhost);
   const others = current.filter((other) => other.exchange !== exchange);
   draft.set(TOPIC_PERMISSIONS, grantKey(user, vhost), [...others, { user, vhost, exchange, write, read }]);
-  return others.length === current.length;
+  return current.length === 0;
 }
 
 /** So that nothing is inherited by a later user or vhost of the same name. */

@@ -1,6 +1,8 @@
 // What listings return. Fields carry RabbitMQ's names, so that mqctl's columns and the HTTP API's JSON are the rows
 // themselves. Every row is plain JSON.
 
+import type { MessageCounts } from "./traffic.js";
+
 export type Arguments = Readonly<Record<string, unknown>>;
 
 export interface VhostRow {
@@ -8,6 +10,7 @@ export interface VhostRow {
   readonly description: string;
   readonly tags: readonly string[];
   readonly default_queue_type: "classic" | "quorum";
+  readonly protected_from_deletion: boolean;
 }
 
 export interface UserRow {
@@ -45,6 +48,16 @@ export interface PolicyRow {
   readonly "apply-to": string;
   readonly definition: Arguments;
   readonly priority: number;
+}
+
+export interface GlobalParameterRow {
+  readonly name: string;
+  readonly value: unknown;
+}
+
+export interface ParameterRow extends GlobalParameterRow {
+  readonly vhost: string;
+  readonly component: string;
 }
 
 export interface ExchangeRow {
@@ -170,6 +183,8 @@ export interface ChannelRow {
   readonly acks_uncommitted: number;
   readonly prefetch_count: number;
   readonly global_prefetch_count: number;
+  /** Totals since the channel opened. An SDK connection has those of publishing. */
+  readonly message_stats?: Partial<MessageCounts>;
   /** The process that holds the channel. The listing fills it in. */
   readonly node?: string;
 }

@@ -81,6 +81,12 @@ export class Users {
     });
   }
 
+  /** Passes over those who do not exist. */
+  async deleteAll(names: readonly string[]): Promise<void> {
+    await this.system.refresh();
+    for (const name of new Set(names)) if (this.system.get(USERS, name)) await this.delete(name);
+  }
+
   /** Keeps the limits that are not named. */
   async setLimits(name: string, limits: unknown): Promise<void> {
     const checked = checkUserLimits(limits);

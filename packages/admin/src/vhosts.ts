@@ -1,4 +1,4 @@
-import { forEachInTurns, mapInBatches } from "@warrenmq/base";
+import { forEachInTurns, mapInBatches, WarrenError } from "@warrenmq/base";
 import { type Broker, type Definitions, VHOSTS, type Vhost, type VhostRecord } from "@warrenmq/core";
 import { checkDefaultQueueType, checkName, checkVhostLimits, splitTags, withoutLimit } from "./checks.js";
 import { removeGrants } from "./permissions.js";
@@ -16,6 +16,7 @@ export interface VhostChanges {
   readonly description?: string;
   readonly tags?: readonly string[];
   readonly default_queue_type?: string;
+  readonly protected_from_deletion?: boolean;
 }
 
 /** The named vhost or else all of them, with current definitions. */
@@ -44,8 +45,15 @@ export async function listInVhosts<Definition extends { readonly name: string },
   return rows;
 }
 
-function rowOf(name: string, { description = "", tags = [], defaultQueueType = "classic" }: VhostRecord): VhostRow {
-  return { name, description, tags, default_queue_type: defaultQueueType };
+function rowOf(name: string, record: VhostRecord): VhostRow {
+  const { description = "", tags = [], defaultQueueType = "classic", isProtectedFromDeletion = false } = record;
+  return {
+    name,
+    description,
+    tags,
+    default_queue_type: defaultQueueType,
+    protected_from_deletion: isProtectedFromDeletion,
+  };
 }
 
 export class VhostSettings {
@@ -60,13 +68,29 @@ export class VhostSettings {
   }
 
   /** Says whether the vhost is new. */
-  async put(name: string, { description, tags, default_queue_type: type }: VhostChanges = {}): Promise<boolean> {
+  async put(name: string, changes: VhostChanges = {}): Promise<boolean> {
+    const { description, tags, default_queue_type: type, protected_from_deletion: isProtectedFromDeletion } = changes;
     checkName("vhost", name);
     const defaultQueueType = type === undefined ? undefined : checkDefaultQueueType(type);
-    return this.broker.vhosts.put(name, { description, tags: tags && splitTags(tags), defaultQueueType });
+    return this.broker.vhosts.put(name, {
+      description,
+      tags: tags && splitTags(tags),
+      defaultQueueType,
+      isProtectedFromDeletion,
+    });
+  }
+
+  setProtected(name: string, isProtectedFromDeletion: boolean): Promise<void> {
+    return this.broker.system.update((draft) =>
+      draft.set(VHOSTS, name, { ...requireVhost<VhostRecord>(draft, name), isProtectedFromDeletion }),
+    );
   }
 
   async delete(name: string): Promise<void> {
+    await this.broker.system.refresh();
+    if (this.broker.vhosts.records.get(name)?.isProtectedFromDeletion) {
+      throw new WarrenError("precondition_failed", `vhost '${name}' is protected from deletion`);
+    }
     const shutOut = (): Promise<void> =>
       this.broker.system.update((draft) => {
         removeGrants(draft, { vhost: name });

@@ -230,6 +230,7 @@ describe.each(deployments)("on $name", ({ start }) => {
       topic_permissions: [{ user: `${vhost}256`, vhost, exchange: "x", write: "^a", read: "" }],
       parameters: [
         { vhost, component: "vhost-limits", name: "limits", value: { "max-queues": 9 } },
+        { vhost, component: "operator_policy", name: "o", value: { pattern: "", definition: { expires: 1e9 } } },
         { vhost, component: "shovel", name: "s", value: {} },
       ],
       global_parameters: [{ name: "cluster_name", value: "rabbit@a" }],
@@ -270,10 +271,25 @@ describe.each(deployments)("on $name", ({ start }) => {
       expect(await access.login("old512", "pä", LOCAL)).toBeDefined();
       expect(await access.login("oldmd5", "old", LOCAL)).toBeDefined();
       expect(await admin.topology.queues("old")).toMatchObject([
-        { name: "发货", type: "quorum", features: { "max-length": 5 } },
+        { name: "发货", type: "quorum", features: { "max-length": 5, expires: 1e9 } },
       ]);
+      expect(await admin.globalParameters.clusterName()).toBe("rabbit@a");
       expect((await admin.topology.trace("old", "x", "", { headers: { tier: 1 } })).queues).toEqual(["发货"]);
       expect(await admin.vhosts.limits("old")).toEqual({ "max-queues": 9 });
+    });
+
+    test("a user with no usable password is imported with a warning, and keeps any that they had", async () => {
+      await admin.users.put("kept", { password: "mine" });
+      const users = [
+        { name: "certified", tags: ["a"] },
+        { name: "templated", password_hash: "<HASH>" },
+        { name: "bcrypt", password_hash: RABBITMQ_HASH, hashing_algorithm: "bcrypt" },
+        { name: "kept", password_hash: "changeme", tags: ["b"] },
+      ];
+      const { warnings } = await admin.definitions.import({ users });
+      expect(warnings).toEqual(users.map(({ name }) => expect.stringContaining(`'${name}': no password is set`)));
+      for (const { name } of users.slice(0, 3)) expect((await admin.users.get(name)).password_hash).toBe("");
+      expect(await access.login("kept", "mine", LOCAL)).toMatchObject({ tags: ["b"] });
     });
 
     test("Warren's own export restores a deleted vhost, without its exclusive queues", async () => {
@@ -316,7 +332,8 @@ describe.each(deployments)("on $name", ({ start }) => {
       [{ queues: {} }, "'queues' must be a list"],
       [{ exchanges: [{ vhost: "bad", name: "x", type: "topc" }] }, "unknown exchange type 'topc'"],
       [{ permissions: [{ user: "nobody", vhost: "bad", ...ALL }] }, "permissions[0]: user 'nobody'"],
-      [{ users: [{ name: "u", password_hash: "plain" }] }, "users[0] 'u': the password hash is not"],
+      [{ users: [{ name: "u", password_hash: 5 }] }, "users[0] 'u': 'password_hash' must be a string"],
+      [{ global_parameters: [{ name: "cluster_name", value: 1 }] }, "the cluster name must be a string"],
       [{ rabbit_version: null }, "bindings[2]: queue 'exclusive' neither exists"],
     ])("a bad file changes nothing (%#)", async (damage, text) => {
       const before = await admin.definitions.export();

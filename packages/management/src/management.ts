@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import type { Server, ServerOptions } from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -10,12 +11,13 @@ import type { FastifyInstance } from "fastify";
 import type { Context, Listener } from "./context.js";
 import { createApp } from "./http/app.js";
 import { Routes } from "./http/routes.js";
-import { serveMetrics } from "./metrics.js";
+import { serveMetrics } from "./metrics/metrics.js";
 import { bindings } from "./resources/bindings.js";
 import { connections } from "./resources/connections.js";
 import { consumers } from "./resources/consumers.js";
 import { definitions } from "./resources/definitions.js";
 import { exchanges } from "./resources/exchanges.js";
+import { features } from "./resources/features.js";
 import { get } from "./resources/get.js";
 import { health, serveProbes } from "./resources/health.js";
 import { messages } from "./resources/messages.js";
@@ -33,7 +35,9 @@ import { users } from "./resources/users.js";
 import { vhosts } from "./resources/vhosts.js";
 import { guardAgainstOtherSites } from "./security/browser.js";
 import { identify, serveLogin } from "./security/login.js";
-import { History } from "./statistics/history.js";
+import { ClientHistory } from "./statistics/client-history.js";
+import { QueueHistory } from "./statistics/queue-history.js";
+import { TrafficHistory } from "./statistics/traffic-history.js";
 
 const RESOURCES = [
   bindings,
@@ -41,6 +45,7 @@ const RESOURCES = [
   consumers,
   definitions,
   exchanges,
+  features,
   get,
   health,
   messages,
@@ -85,6 +90,9 @@ export interface Management {
   close(): Promise<void>;
 }
 
+const certificateIn = (tls: ServerOptions | undefined): X509Certificate | undefined =>
+  tls?.cert ? new X509Certificate(String(tls.cert)) : undefined;
+
 async function serveConsole(app: FastifyInstance): Promise<void> {
   await app.register(fastifyStatic, {
     root: consoleRoot,
@@ -116,13 +124,18 @@ export async function startManagement({
     broker,
     admin,
     access: new AccessControl(broker, tokens),
-    history: new History(admin, logger),
+    history: {
+      queues: new QueueHistory(admin, logger),
+      traffic: new TrafficHistory(admin, logger),
+      clients: new ClientHistory(admin, logger),
+    },
+    certificate: certificateIn(tls),
     listeners: [...listeners],
     diskRoom,
     isDraining: false,
   };
   app.addHook("onClose", async () => {
-    context.history.stop();
+    for (const sampler of Object.values(context.history)) sampler.stop();
     context.access.close();
   });
 
@@ -142,11 +155,14 @@ export async function startManagement({
   }
   const boundPort = (app.server.address() as AddressInfo).port;
   context.listeners.push({ protocol: tls ? "https" : "http", host, port: boundPort });
-  context.history.start();
+  for (const sampler of Object.values(context.history)) sampler.start();
 
   return {
     port: boundPort,
-    replaceTls: (next) => (app.server as Server).setSecureContext(next),
+    replaceTls(next) {
+      (app.server as Server).setSecureContext(next);
+      context.certificate = certificateIn(next);
+    },
     drain() {
       context.isDraining = true;
     },

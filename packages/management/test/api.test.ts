@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { deployments, eventually, startWarren } from "@warrenmq/testkit";
+import { connect } from "@warrenmq/worker-sdk";
 import amqp from "amqplib";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { httpClient } from "./client.js";
@@ -236,6 +237,73 @@ describe.each(deployments)("the management API on $name", ({ start }) => {
       (await api.call("POST", `/definitions/${v}-copy`, Buffer.from(await upload.arrayBuffer()), headers)).status,
     ).toBe(204);
     expect(await api.get(`/queues/${v}-copy/q`)).toMatchObject({ policy: "cap", features: { "max-length": 1 } });
+  });
+
+  test("holds a queue to an operator policy, and carries it in definitions", async () => {
+    await api.put(`/policies/${v}/wide`, { pattern: "", definition: { "max-length": 100 } });
+    await api.put(`/operator-policies/${v}/cap`, { pattern: "", definition: { "max-length": 2 } });
+    await fill("q", ["a", "b", "c"], { "x-max-length": 50 });
+    expect(await browse("q")).toEqual(["b", "c"]);
+    await api.put(`/vhosts/${v}-copy`);
+    expect(await statusOf("POST", `/definitions/${v}-copy`, await api.get(`/definitions/${v}`))).toBe(204);
+    expect(await api.get(`/queues/${v}-copy/q`)).toMatchObject({
+      operator_policy: "cap",
+      features: { "max-length": 2 },
+    });
+    await api.delete(`/operator-policies/${v}/cap`);
+    expect((await api.get(`/queues/${v}/q`)).features).toMatchObject({ "max-length": 50 });
+  });
+
+  test("tells AMQP clients and Prometheus the cluster's name", async () => {
+    await api.put("/cluster-name", { name: v });
+    const client = await amqp.connect(warren.amqpUrl);
+    await client.close();
+    expect(client.connection.serverProperties.cluster_name).toBe(v);
+    expect((await api.send("GET", "/metrics")).body).toContain(`rabbitmq_cluster="${v}"`);
+  });
+
+  test("publishes without the properties that it does not know, and names them", async () => {
+    await fill("q", []);
+    expect(await api.publish(v, "q", "hi", { app_id: "a", colour: "red" })).toEqual({
+      routed: true,
+      ignored_properties: ["colour"],
+    });
+    expect((await take("q", "ack_requeue_false"))[0].properties).toEqual({ app_id: "a" });
+  });
+
+  test("counts an exchange's, a connection's and a channel's traffic, with rates, also after the client has gone", async () => {
+    await fill("q", []);
+    await api.post(`/bindings/${v}/e/amq.direct/q/q`, { routing_key: "k" });
+    const connection = await amqp.connect(`${warren.amqpUrl}/${v}`);
+    const channel = await connection.createConfirmChannel();
+    const sdk = await connect(redis.url, { vhost: v });
+    for (const key of ["k", "k", "nowhere"]) channel.publish("amq.direct", key, Buffer.from("hi"));
+    await channel.waitForConfirms();
+    await channel.get("q", { noAck: true });
+    await sdk.publish("amq.direct", "k", "hi");
+
+    const moving = { rate: expect.toSatisfy((rate) => rate > 0) };
+    const channels = await api.get(`/vhosts/${v}/channels?sort=number`);
+    expect(channels.map(({ message_stats }) => message_stats)).toMatchObject([
+      { publish: 1, confirm: 1 },
+      { publish: 3, confirm: 3, drop_unroutable: 1, get_no_ack: 1, deliver_get: 1, publish_details: moving },
+    ]);
+    expect(await api.get(`/connections/${encodeURIComponent(channels[1].connection)}`)).toMatchObject({
+      recv_oct_details: moving,
+    });
+    const counted = async () => (await api.get(`/exchanges/${v}/amq.direct`)).message_stats;
+    await eventually(async () =>
+      expect(await counted()).toMatchObject({ publish_in: 4, publish_out: 3, publish_in_details: moving }),
+    );
+
+    await Promise.all([connection.close(), sdk.close()]);
+    await eventually(async () =>
+      expect(await api.get(`/overview?vhost=${v}`)).toMatchObject({
+        message_stats: { confirm: 4, drop_unroutable: 1 },
+        churn_rates: { connection_created: 1, connection_closed: 1, queue_created: 1 },
+      }),
+    );
+    expect(await counted()).toMatchObject({ publish_in: 4 });
   });
 
   test("sets and clears a schedule", async () => {

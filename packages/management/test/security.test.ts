@@ -244,6 +244,7 @@ test("what would be costly is refused by its size, depth or compiled size", asyn
     ["PUT", "/topic-permissions/shop/clerk", { exchange: "x", write: "", read: pattern }, "too large"],
     ["PUT", "/policies/shop/p", `{"pattern":"","definition":{"expires":${deep}}}`, "nests deeper than 100"],
     ["POST", "/exchanges/shop/amq.default/publish", `{"properties":{"headers":{"a":${many(3e6)}}}}`, "20000 values"],
+    ["PUT", "/global-parameters/large", { value: "x".repeat(70_000) }, "65536 characters"],
     ["PUT", "/users/tagged", { password: "x", tags: [...Array(101).keys()].join() }, "100 tags"],
     ["POST", "/definitions", `{"policies":[${deep}]}`, "nested too deeply"],
     ["POST", "/definitions", `{"queues":${many(5e6)}}`, "10000000 values"],

@@ -15,7 +15,7 @@ export const definitionCommands: readonly Command[] = [
   command({
     usage: "export_definitions <file>",
     summary: 'Write users, vhosts, policies and topology as JSON; "-" is standard output',
-    details: "With -p, only that vhost's policies and topology.",
+    details: "With -p, only that vhost's policies, limits and topology.",
     options: [FORMAT],
     async run({ print, admin, chosenVhost }, file) {
       if (file !== "-") print.banner(`Exporting definitions in JSON to a file at "${file}" ...`);
@@ -30,7 +30,7 @@ export const definitionCommands: readonly Command[] = [
   command<{ dryRun?: true }>({
     usage: "import_definitions [file]",
     summary: "Add what a file exported by RabbitMQ or Warren defines",
-    details: "Without a file it reads standard input. With -p, the policies and topology go into that vhost.",
+    details: "Without a file it reads standard input. With -p, the policies, limits and topology go into that vhost.",
     options: [option("--dry-run", "check the file against this installation, and change nothing"), FORMAT],
     exitCodes: { invalid_argument: EXIT.data },
     interruptible: true,

@@ -7,22 +7,19 @@ const RESET = "To start afresh, delete the vhosts with `mqctl delete_vhost`, or 
 const MEMORY = "Set Redis's `maxmemory`, or warren's --max-memory and --disk-margin, then run `mqctl doctor`.";
 const RUNTIME = "There is no Erlang runtime. See `mqctl status`, `mqctl doctor` and `mqctl help`.";
 const PARAMETERS =
-  "Warren has no federation, shovels or runtime parameters. See `mqctl move_messages` and `mqctl set_vhost_limits`.";
-const OPERATOR = "Warren has no operator policies. Use `mqctl set_policy`.";
+  "Warren has no federation or shovels. See `mqctl move_messages`, `set_vhost_limits` and `set_operator_policy`.";
 const FLAGS = "Warren has no feature flags or plugins: every feature is on.";
 
 const GROUPS: readonly (readonly [advice: string, names: string])[] = [
   [STOP, "stop stop_app start_app shutdown force_boot restart_vhost suspend_listeners resume_listeners"],
   [CLUSTER, "join_cluster forget_cluster_node change_cluster_node_type rename_cluster_node update_cluster_nodes"],
-  [CLUSTER, "await_online_nodes set_cluster_name"],
+  [CLUSTER, "await_online_nodes"],
   [REPLICAS, "sync_queue cancel_sync_queue list_unresponsive_queues"],
   [LOGS, "rotate_logs set_log_level"],
   [RESET, "reset force_reset"],
   [MEMORY, "set_vm_memory_high_watermark set_disk_free_limit"],
   [RUNTIME, "eval eval_file exec force_gc environment report hipe_compile encode decode list_ciphers list_hashes"],
   [PARAMETERS, "set_parameter clear_parameter list_parameters"],
-  [PARAMETERS, "set_global_parameter clear_global_parameter list_global_parameters"],
-  [OPERATOR, "set_operator_policy clear_operator_policy list_operator_policies"],
   [FLAGS, "enable_feature_flag list_feature_flags list_deprecated_features"],
 ];
 

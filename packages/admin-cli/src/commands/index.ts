@@ -5,10 +5,12 @@ import { definitionCommands } from "./definitions.js";
 import { healthCommands } from "./health.js";
 import { messageCommands } from "./messages.js";
 import { migrateCommand } from "./migrate.js";
+import { parameterCommands } from "./parameters.js";
 import { permissionCommands } from "./permissions.js";
+import { policyCommands } from "./policies.js";
 import { topologyCommands } from "./topology.js";
 import { userCommands } from "./users.js";
-import { policyCommands, vhostCommands } from "./vhosts.js";
+import { vhostCommands } from "./vhosts.js";
 
 /** Every command, under its heading in `mqctl help`. */
 export const COMMANDS: Readonly<Record<string, readonly Command[]>> = {
@@ -17,6 +19,7 @@ export const COMMANDS: Readonly<Record<string, readonly Command[]>> = {
   "Schedules and BullMQ bridges": bullmqCommands,
   Connections: clientCommands,
   Policies: policyCommands,
+  "Global parameters": parameterCommands,
   "Virtual hosts": vhostCommands,
   Users: userCommands,
   Permissions: permissionCommands,

@@ -88,7 +88,7 @@ export const topologyCommands: readonly Command[] = [
     defaults: ["name", "messages"],
     others: [
       ...LIVE_COLUMNS,
-      ...`type durable auto_delete exclusive owner_pid arguments policy effective_policy_definition features`.split(
+      ...`type durable auto_delete exclusive owner_pid arguments policy operator_policy effective_policy_definition features`.split(
         " ",
       ),
     ],

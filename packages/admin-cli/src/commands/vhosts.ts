@@ -1,7 +1,6 @@
 import type { VhostChanges } from "@warrenmq/admin";
 import { type Command, command, listing, option } from "../command.js";
-import { EXIT } from "../failure.js";
-import { integer, parseJsonObject } from "../input.js";
+import { parseJsonObject } from "../input.js";
 import { sortedJson } from "../output/cells.js";
 
 interface Metadata {
@@ -25,7 +24,7 @@ export const vhostCommands: readonly Command[] = [
     name: "list_vhosts",
     summary: "List virtual hosts",
     defaults: ["name"],
-    others: ["description", "tags", "default_queue_type", "tracing"],
+    others: ["description", "tags", "default_queue_type", "protected_from_deletion", "tracing"],
     banners: () => ["Listing vhosts ..."],
     async rows({ admin }) {
       const { vhosts } = await admin();
@@ -76,6 +75,16 @@ export const vhostCommands: readonly Command[] = [
       await (await admin()).vhosts.delete(vhost);
     },
   }),
+  ...(["enable", "disable"] as const).map((verb) =>
+    command({
+      usage: `${verb}_vhost_protection_from_deletion <vhost>`,
+      summary: `${verb === "enable" ? "Refuse" : "Allow"} deleting a virtual host`,
+      async run({ print, admin }, vhost) {
+        print.banner(`${verb === "enable" ? "Protecting" : "No longer protecting"} vhost "${vhost}" from deletion ...`);
+        await (await admin()).vhosts.setProtected(vhost, verb === "enable");
+      },
+    }),
+  ),
   command({
     usage: "set_vhost_limits <json>",
     summary: "Replace a vhost's max-connections and max-queues",
@@ -105,45 +114,6 @@ export const vhostCommands: readonly Command[] = [
       }
       const rows = (await vhosts.listLimits()).map((row) => ({ vhost: row.vhost, limits: sortedJson(row.value) }));
       await print.table(["vhost", "limits"], rows);
-    },
-  }),
-];
-
-export const policyCommands: readonly Command[] = [
-  command<{ priority: number; applyTo: string }>({
-    usage: "set_policy <name> <pattern> <json>",
-    summary: "Apply settings to the queues or exchanges whose names match, at once",
-    details: `The keys are those of the queue arguments without "x-", such as max-length, message-ttl and ordered-by.
-Example: mqctl set_policy retries '^orders\\.' '{"retry-max-attempts": 5}' --apply-to queues`,
-    options: [
-      option("--priority <n>", "of the policies that match, only the highest applies", integer()).default(0),
-      option("--apply-to <kind>", "all, queues, classic_queues, quorum_queues or exchanges").default("all"),
-    ],
-    async run({ print, admin, vhost, options: { priority, applyTo } }, name, pattern, json) {
-      print.banner(
-        `Setting policy "${name}" for pattern "${pattern}" to "${json}" with priority "${priority}" for vhost "${vhost}" ...`,
-      );
-      const definition = parseJsonObject(json, "the policy");
-      await (await admin()).policies.set({ vhost, name, pattern, definition, priority, "apply-to": applyTo });
-    },
-  }),
-  command({
-    usage: "clear_policy <name>",
-    summary: "Remove a policy",
-    exitCodes: { not_found: EXIT.unavailable },
-    async run({ print, admin, vhost }, name) {
-      print.banner(`Clearing policy "${name}" on vhost "${vhost}" ...`);
-      await (await admin()).policies.clear(vhost, name);
-    },
-  }),
-  command({
-    usage: "list_policies",
-    summary: "List a vhost's policies",
-    async run({ print, admin, vhost }) {
-      print.banner(`Listing policies for vhost "${vhost}" ...`);
-      const policies = await (await admin()).policies.list(vhost);
-      const rows = policies.map((row) => ({ ...row, definition: sortedJson(row.definition) }));
-      await print.table(["vhost", "name", "pattern", "apply-to", "definition", "priority"], rows);
     },
   }),
 ];

@@ -75,7 +75,7 @@ export async function checkConflicts(broker: Broker, file: Definitions): Promise
   await each<{ user: string }>([...file.permissions, ...file.topicPermissions], ({ user }) => {
     found(users.has(user), "user", user);
   });
-  await each(file.policies, () => {});
+  await each([...file.policies, ...file.operatorPolicies], () => {});
   await each(file.limits, (limits, outlook) => {
     outlook.maxQueues = ceiling(limits["max-queues"]);
   });

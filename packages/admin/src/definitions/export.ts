@@ -1,14 +1,15 @@
 import { mapInTurns, VERSION } from "@warrenmq/base";
+import type { GlobalParameters } from "../global-parameters.js";
+import { listParameters, type ParameterSources } from "../parameters.js";
 import type { Permissions } from "../permissions.js";
 import type { PolicySettings } from "../policies.js";
 import type { Topology } from "../topology.js";
 import type { Users } from "../users.js";
-import type { VhostSettings } from "../vhosts.js";
 
-interface Sources {
+interface Sources extends ParameterSources {
   readonly users: Users;
   readonly permissions: Permissions;
-  readonly vhosts: VhostSettings;
+  readonly globalParameters: GlobalParameters;
   readonly policies: PolicySettings;
   readonly topology: Topology;
 }
@@ -22,7 +23,8 @@ export async function exportDefinitions(
   from: Sources,
   onlyVhost: string | undefined,
 ): Promise<Record<string, unknown>> {
-  const [policies, exchanges, allQueues, bindings] = await Promise.all([
+  const [parameters, policies, exchanges, allQueues, bindings] = await Promise.all([
+    listParameters(from, onlyVhost),
     from.policies.list(onlyVhost),
     from.topology.exchanges(onlyVhost),
     from.topology.queueDefinitions(onlyVhost),
@@ -39,6 +41,7 @@ export async function exportDefinitions(
   const place = onlyVhost === undefined ? (["vhost"] as const) : [];
   const product = { product_name: "Warren", product_version: VERSION };
   const topology = {
+    parameters: await pick(parameters, [...place, "component", "name", "value"]),
     policies: await pick(policies, [...place, "name", "pattern", "apply-to", "definition", "priority"]),
     queues: await pick(queues, [...place, "name", "type", "durable", "auto_delete", "arguments"]),
     exchanges: await pick(own, [...place, "name", "type", "durable", "auto_delete", "internal", "arguments"]),
@@ -46,15 +49,18 @@ export async function exportDefinitions(
   };
   if (onlyVhost !== undefined) return { ...product, ...topology };
 
-  const limits = await from.vhosts.listLimits();
   return {
     ...product,
     users: await from.users.list(),
-    vhosts: (await from.vhosts.list()).map(({ name, ...metadata }) => ({ name, metadata })),
+    vhosts: (await from.vhosts.list()).map(({ name, ...metadata }) => ({
+      name,
+      description: metadata.description,
+      tags: metadata.tags,
+      metadata,
+    })),
     permissions: await from.permissions.list(),
     topic_permissions: await from.permissions.listTopics(),
-    parameters: limits.map((row) => ({ component: "vhost-limits", name: "limits", ...row })),
-    global_parameters: [],
+    global_parameters: await from.globalParameters.list(),
     ...topology,
   };
 }

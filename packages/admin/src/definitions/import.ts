@@ -1,5 +1,6 @@
 import { mapInBatches, WarrenError } from "@warrenmq/base";
 import type { Broker, Vhost } from "@warrenmq/core";
+import { GlobalParameters } from "../global-parameters.js";
 import { hashPassword } from "../passwords.js";
 import { putPermission, putTopicPermission } from "../permissions.js";
 import { putUser } from "../users.js";
@@ -54,9 +55,11 @@ async function apply(broker: Broker, file: Definitions, signal?: AbortSignal): P
     );
 
   await inBatches(file.vhosts, (vhost) => settings.put(vhost.name, vhost), signal, jsonLength);
+  await inBatches(file.globalParameters, (row) => new GlobalParameters(broker.system).set(row), signal, jsonLength);
   await inVhosts(file.limits, (vhost, limits) => settings.replaceLimits(vhost.name, limits));
   // Policies go first, so that no new queue is ever without its own.
   await inVhosts(file.policies, (vhost, policy) => vhost.policies.set(policy));
+  await inVhosts(file.operatorPolicies, (vhost, policy) => vhost.operatorPolicies.set(policy));
   await inVhosts(file.exchanges, (vhost, exchange) => vhost.exchanges.declare(exchange));
   await inVhosts(file.queues, (vhost, queue) => vhost.queues.declare(queue));
   await inVhosts(file.bindings, (vhost, binding) => vhost.bindings.add(binding));
@@ -81,9 +84,9 @@ export async function importDefinitions(
   if (onlyVhost !== undefined) await broker.vhosts.open(onlyVhost);
   const file = await checkConflicts(broker, await readDefinitions(document, onlyVhost));
   if (!dryRun) await apply(broker, file, signal);
-  const { warnings, isExport: _, topicPermissions, ...kinds } = file;
-  const counts = Object.entries({ ...kinds, topic_permissions: topicPermissions }).map(([kind, all]) => [
-    kind,
+  const { warnings, isExport: _, ...kinds } = file;
+  const counts = Object.entries(kinds).map(([kind, all]) => [
+    kind.replace(/[A-Z]/, (letter) => `_${letter.toLowerCase()}`),
     all.length,
   ]);
   return { counts: Object.fromEntries(counts), warnings };

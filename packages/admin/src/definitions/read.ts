@@ -1,7 +1,8 @@
-import { forEachInTurns, QUEUE_OPTIONS } from "@warrenmq/base";
+import { forEachInTurns, hasCode, QUEUE_OPTIONS } from "@warrenmq/base";
 import {
   type Binding,
   checkExchange,
+  checkOperatorPolicy,
   checkPolicy,
   checkQueue,
   EXCHANGE_TYPES,
@@ -22,8 +23,18 @@ import {
   invalid,
   policyOf,
 } from "../checks.js";
+import { checkGlobalParameter } from "../global-parameters.js";
 import { adoptHash, type PasswordHash } from "../passwords.js";
-import type { Arguments, PermissionRow, TopicPermissionRow, UserLimits, VhostLimits, VhostRow } from "../rows.js";
+import type {
+  Arguments,
+  GlobalParameterRow,
+  PermissionRow,
+  TopicPermissionRow,
+  UserLimits,
+  VhostLimits,
+  VhostRow,
+} from "../rows.js";
+import type { VhostChanges } from "../vhosts.js";
 import { at, Entry } from "./entry.js";
 
 /** Something that the file defines, and where. */
@@ -39,17 +50,19 @@ export interface ImportedUser {
   readonly name: string;
   readonly tags: readonly string[];
   readonly limits: UserLimits;
-  /** A string is a password that is still to be hashed. */
-  readonly secret: PasswordHash | string;
+  /** A string is a password that is still to be hashed. Without any, the user keeps the one that they have. */
+  readonly secret: PasswordHash | string | undefined;
 }
 
 export interface Definitions {
   readonly users: ImportedUser[];
-  readonly vhosts: VhostRow[];
+  readonly vhosts: (VhostChanges & Pick<VhostRow, "name" | "default_queue_type">)[];
   readonly permissions: Placed<PermissionRow>[];
   readonly topicPermissions: Placed<TopicPermissionRow>[];
   readonly limits: Placed<VhostLimits>[];
+  readonly globalParameters: GlobalParameterRow[];
   readonly policies: Placed<Policy>[];
+  readonly operatorPolicies: Placed<Policy>[];
   readonly exchanges: Placed<ExchangeDefinition>[];
   readonly queues: Placed<Omit<QueueDefinition, "id">>[];
   readonly bindings: Placed<Binding>[];
@@ -72,7 +85,6 @@ const PREAMBLE: readonly string[] = [
   "metadata",
   "limits",
 ];
-const CLUSTER_LABELS: readonly string[] = ["cluster_name", "cluster_tags", "internal_cluster_id"];
 
 /** An entry that is valid in RabbitMQ and that Warren cannot honour. It costs a warning, not the import. */
 class LeftOut extends Error {}
@@ -96,7 +108,9 @@ class DefinitionsReader {
     permissions: [],
     topicPermissions: [],
     limits: [],
+    globalParameters: [],
     policies: [],
+    operatorPolicies: [],
     exchanges: [],
     queues: [],
     bindings: [],
@@ -120,7 +134,7 @@ class DefinitionsReader {
       topic_permissions: (entry) => this.#topicPermission(entry),
       global_parameters: (entry) => this.#globalParameter(entry),
       parameters: (entry) => this.#parameter(entry),
-      policies: (entry) => this.#policy(entry),
+      policies: (entry) => this.#policy(this.#vhostOf(entry), entry.text("name"), entry, "policies"),
       exchanges: (entry) => this.#exchange(entry),
       queues: (entry) => this.#queue(entry),
       bindings: (entry) => this.#binding(entry),
@@ -188,14 +202,25 @@ class DefinitionsReader {
   #user(entry: Entry): void {
     const name = entry.text("name");
     checkName("user", name);
+    const limits = checkUserLimits(entry.object("limits"));
+    this.result.users.push({ name, secret: this.#secret(entry), limits, tags: entry.tags("tags") ?? [] });
+  }
+
+  /** Users who log in by certificate have no password, and files that are kept in version control hold placeholders. */
+  #secret(entry: Entry): ImportedUser["secret"] {
     const [password, hash] = [entry.optionalText("password"), entry.optionalText("password_hash")];
     const algorithm = entry.optionalText("hashing_algorithm");
-    if (password === undefined && hash === undefined) throw invalid("'password_hash' or 'password' is missing");
-    // Exports from before 3.6 name no algorithm, and their hashes are MD5.
-    const isMd5 = Buffer.from(hash ?? "", "base64").length === 20;
-    const secret = password ?? adoptHash(hash ?? "", algorithm ?? (isMd5 ? "rabbit_password_hashing_md5" : undefined));
-    const limits = checkUserLimits(entry.object("limits"));
-    this.result.users.push({ name, secret, limits, tags: entry.tags("tags") ?? [] });
+    if (password !== undefined) return password;
+    try {
+      if (hash === undefined) throw invalid("it has neither 'password_hash' nor 'password'");
+      // Exports from before 3.6 name no algorithm, and their hashes are MD5.
+      const isMd5 = Buffer.from(hash, "base64").length === 20;
+      return adoptHash(hash, algorithm ?? (isMd5 ? "rabbit_password_hashing_md5" : undefined));
+    } catch (error) {
+      if (!hasCode(error, "invalid_argument")) throw error;
+      this.#warn(`no password is set, so use change_password: ${(error as Error).message}`);
+      return undefined;
+    }
   }
 
   #vhost(entry: Entry): void {
@@ -205,7 +230,6 @@ class DefinitionsReader {
     let type = entry.optionalText("default_queue_type") ?? metadata.text("default_queue_type", "undefined");
     if (type === "stream") this.#warn("Warren has no stream queues, so the default queue type is classic");
     if (type === "stream" || type === "undefined") type = "classic";
-    if (metadata.raw("protected_from_deletion") === true) this.#warn("Warren does not protect a vhost from deletion");
     // The limits come again among the parameters, and RabbitMQ too reads only those.
     entry.ignore("limits");
     this.result.vhosts.push({
@@ -213,6 +237,7 @@ class DefinitionsReader {
       description: entry.optionalText("description") ?? metadata.text("description", ""),
       tags: entry.tags("tags") ?? metadata.tags("tags") ?? [],
       default_queue_type: checkDefaultQueueType(type),
+      protected_from_deletion: metadata.flag("protected_from_deletion", false) || undefined,
     });
   }
 
@@ -238,23 +263,27 @@ class DefinitionsReader {
   }
 
   #globalParameter(entry: Entry): void {
-    entry.ignore("value");
-    if (!CLUSTER_LABELS.includes(entry.text("name"))) throw new LeftOut("Warren has no global parameters");
+    const row = { name: entry.text("name"), value: entry.raw("value") ?? null };
+    // This one tells installations apart, so RabbitMQ does not import it either.
+    if (row.name === "internal_cluster_id") return;
+    checkGlobalParameter(row);
+    this.result.globalParameters.push(row);
   }
 
   #parameter(entry: Entry): void {
     const [vhost, component] = [this.#vhostOf(entry), entry.text("component")];
     entry.ignore("name", "value");
-    if (component !== "vhost-limits") throw new LeftOut(`Warren has no '${component}' parameters`);
-    if (this.onlyVhost !== undefined) throw new LeftOut("an import into one vhost does not set limits");
-    this.#add(this.result.limits, vhost, checkVhostLimits(entry.object("value")));
+    if (component === "vhost-limits") this.#add(this.result.limits, vhost, checkVhostLimits(entry.object("value")));
+    else if (component === "operator_policy") {
+      this.#policy(vhost, entry.text("name"), new Entry(entry.object("value")), "operatorPolicies");
+    } else throw new LeftOut(`Warren has no '${component}' parameters`);
   }
 
-  #policy(entry: Entry): void {
+  #policy(vhost: string, name: string, entry: Entry, kind: "policies" | "operatorPolicies"): void {
     const given = Object.entries(entry.object("definition"));
     const row = {
-      vhost: this.#vhostOf(entry),
-      name: entry.text("name"),
+      vhost,
+      name,
       pattern: entry.text("pattern"),
       "apply-to": entry.text("apply-to", "all"),
       priority: entry.number("priority", 0),
@@ -267,9 +296,9 @@ class DefinitionsReader {
       if (unknown.length === given.length) throw new LeftOut(reason);
       this.#warn(`imported in part: ${reason}`);
     }
-    checkPolicy(policyOf(row));
+    (kind === "policies" ? checkPolicy : checkOperatorPolicy)(policyOf(row));
     this.#noteInert(Object.keys(row.definition));
-    this.#add(this.result.policies, row.vhost, policyOf(row));
+    this.#add(this.result[kind], row.vhost, policyOf(row));
   }
 
   #noteInert(keys: readonly string[]): void {

@@ -1,4 +1,4 @@
-import type { ChannelRow } from "@warrenmq/admin";
+import { type ChannelRow, messageCountsOf } from "@warrenmq/admin";
 import { EVENT, type Verdict } from "@warrenmq/core";
 import { AmqpError, type Method } from "@warrenmq/wire";
 import { Consuming } from "./consuming.js";
@@ -98,6 +98,7 @@ export class Operations {
       acks_uncommitted: transaction?.settlements.length ?? 0,
       prefetch_count: shown(consuming.prefetch),
       global_prefetch_count: shown(consuming.credit.limit),
+      message_stats: messageCountsOf(publishing.traffic),
     };
   }
 

@@ -5,6 +5,7 @@ import {
   type ClientProvider,
   type ConnectionRow,
   checkConnectionLimits,
+  clusterNameIn,
   isTracing,
 } from "@warrenmq/admin";
 import type { Logger } from "@warrenmq/base";
@@ -57,7 +58,7 @@ export class Clients implements ClientProvider, GatewayContext {
     const socket = new AmqpSocket(raw, limits, this.totalRequestMemory);
     this.sockets.add(socket);
     raw.on("close", this.forget.bind(this, socket));
-    const handshake = new Handshake(socket, limits, this.accessControl, this.sasl);
+    const handshake = new Handshake(socket, limits, this.accessControl, this.sasl, clusterNameIn(broker.system));
     const timer = setTimeout(() => socket.destroy("the handshake took too long"), limits.handshakeTimeoutMs);
     let connection: AmqpConnection | undefined;
     try {

@@ -27,21 +27,22 @@ const CAPABILITIES = [
   "direct_reply_to",
 ];
 
-const START: Omit<Method<"connection.start">, "mechanisms"> = {
+const startOf = (clusterName: string, mechanisms: Buffer): Method<"connection.start"> => ({
   name: "connection.start",
   major: 0,
   minor: 9,
   serverProperties: tableFromPlain({
     capabilities: Object.fromEntries(CAPABILITIES.map((name) => [name, true])),
-    cluster_name: "warren",
+    cluster_name: clusterName,
     platform: "Node.js",
     product: "Warren",
     // Clients switch features on this, by RabbitMQ's numbering.
     version: RABBITMQ_VERSION,
     warren_version: VERSION,
   }),
+  mechanisms,
   locales: Buffer.from("en_US"),
-};
+});
 
 /** How many frames a client may send ahead of the broker's answers. */
 const MOST_EARLY_FRAMES = 32;
@@ -77,12 +78,13 @@ export class Handshake implements SocketListener {
     private readonly limits: GatewayLimits,
     private readonly accessControl: AccessControl,
     private readonly sasl: Sasl,
+    private readonly clusterName: string,
   ) {
     socket.listener = this;
   }
 
   onGreeting(): void {
-    this.socket.send(0, { ...START, mechanisms: this.sasl.mechanisms });
+    this.socket.send(0, startOf(this.clusterName, this.sasl.mechanisms));
   }
 
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {

@@ -40,7 +40,11 @@ export async function request<Reply>(
   if (response.ok) return reply;
   // A health check that fails has answered all the same.
   const isOutage = response.status >= 500 && reply?.status !== "failed";
-  const error = new ApiError(response.status, reply?.reason ?? `The server answered ${response.status}.`, isOutage);
+  const error = new ApiError(
+    response.status,
+    reply?.detail ?? reply?.reason ?? `The server answered ${response.status}.`,
+    isOutage,
+  );
   // RabbitMQ spells a failed login with a z, and a missing permission with an s.
   if (reply?.error === "not_authorized" && login && login === token.get()) {
     endLogin("Your sign-in has run out, or your user was changed or deleted.");

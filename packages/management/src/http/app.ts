@@ -4,6 +4,7 @@ import type { Logger } from "@warrenmq/base";
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
 import { HttpError, notFound, refusalFor } from "./errors.js";
 
+const METHODS = ["GET", "PUT", "POST", "DELETE"] as const;
 const MAX_BODY_BYTES = 1024 * 1024;
 /** A name has at most 255 bytes, and a binding's key is escaped twice. */
 const MAX_SEGMENT_LENGTH = 2048;
@@ -19,7 +20,8 @@ export const describeRequest = ({ method, url, socket }: FastifyRequest): object
 export function createApp(tls: ServerOptions | undefined, logger: Logger): FastifyInstance {
   const refuse = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
     const refusal =
-      refusalFor(error) ?? new HttpError(500, "internal_error", "The server failed; its log has the cause");
+      refusalFor(error, request.method) ??
+      new HttpError(500, "internal_error", "The server failed; its log has the cause");
     if (refusal.status === 500) logger.error({ ...describeRequest(request), err: error }, "An HTTP request failed");
     const { authorization } = request.headers;
     if (refusal.status === 401 && (authorization || request.method === "POST")) {
@@ -29,7 +31,7 @@ export function createApp(tls: ServerOptions | undefined, logger: Logger): Fasti
       reply.header("www-authenticate", 'Basic realm="Warren", charset="UTF-8"');
     }
     if (refusal.status === 413) refusal.message = `The body is larger than ${request.routeOptions.bodyLimit} bytes`;
-    reply.code(refusal.status).send({ error: refusal.error, reason: refusal.message });
+    reply.code(refusal.status).send({ error: refusal.error, reason: refusal.message, detail: refusal.detail });
   };
 
   const app = fastify({
@@ -43,6 +45,14 @@ export function createApp(tls: ServerOptions | undefined, logger: Logger): Fasti
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
   app.setErrorHandler(refuse);
-  app.setNotFoundHandler((request, reply) => refuse(notFound(), request, reply));
+  app.setNotFoundHandler((request, reply) => {
+    const allowed = METHODS.filter((method) => app.findRoute({ method, url: request.url })).join(", ");
+    if (!allowed) return refuse(notFound(), request, reply);
+    refuse(
+      new HttpError(405, "method_not_allowed", `This address takes ${allowed}`),
+      request,
+      reply.header("allow", allowed),
+    );
+  });
   return app;
 }

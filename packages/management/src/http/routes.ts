@@ -38,6 +38,8 @@ interface FullRule<Path extends string> {
   role: Role;
   /** Checks the permissions that the path alone decides, before the body is read. */
   permit?(rights: VhostAccess, params: Params<Path>): void;
+  /** For an administrator's route that has its own answer to a missing vhost. */
+  isVhostUnchecked?: true;
   maxBodyBytes?: number;
   /** By default, every request but a GET is. */
   isLogged?: boolean;
@@ -57,8 +59,11 @@ export class Routes {
     private readonly logger: Logger,
   ) {}
 
-  get<Path extends string>(path: Path, rule: Rule<Path>, handler: Handler<Path, object>): void {
-    this.#add("GET", path, rule, async (call) => columnPicker(call.request.query)(await handler(call)));
+  get<Path extends string>(path: Path, rule: Rule<Path>, handler: Handler<Path, object | string>): void {
+    this.#add("GET", path, rule, async (call) => {
+      const result = await handler(call);
+      return typeof result === "string" ? result : columnPicker(call.request.query)(result);
+    });
   }
 
   list<Path extends string, Row extends object>(
@@ -78,6 +83,14 @@ export class Routes {
     this.#add("POST", path, rule, handler);
   }
 
+  /** A POST that has nothing to tell. */
+  action<Path extends string>(path: Path, rule: Rule<Path>, handler: Handler<Path, unknown>): void {
+    this.#add("POST", path, rule, async (call) => {
+      await handler(call);
+      call.reply.code(204);
+    });
+  }
+
   /** A handler may return how many things went, which a client gets if it prefers that to RabbitMQ's empty answer. */
   delete<Path extends string>(path: Path, rule: Rule<Path>, handler: Handler<Path, unknown>): void {
     this.#add("DELETE", path, rule, async (call) => {
@@ -92,6 +105,7 @@ export class Routes {
     const {
       role,
       permit,
+      isVhostUnchecked,
       maxBodyBytes,
       isLogged = method !== "GET",
     }: FullRule<Path> = typeof rule === "string" ? { role: rule } : rule;
@@ -104,7 +118,7 @@ export class Routes {
         const caller = await this.identify(request);
         caller.require(role);
         const { vhost } = request.params;
-        if (vhost !== undefined) {
+        if (vhost !== undefined && !isVhostUnchecked) {
           await caller.enter(vhost);
           permit?.(await caller.rightsIn(vhost), request.params as Params<Path>);
         }

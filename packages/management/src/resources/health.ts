@@ -2,8 +2,10 @@ import { isLoopback } from "@warrenmq/admin";
 import type { Api } from "@warrenmq/console";
 import { encodeProperties } from "@warrenmq/wire";
 import type { FastifyInstance, FastifyReply } from "fastify";
+import { z } from "zod";
 import type { Context } from "../context.js";
 import { within } from "../http/deadline.js";
+import { check, wholeNumber } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
 import { clientAddress } from "../security/browser.js";
 import { takeMessages } from "./get.js";
@@ -11,6 +13,12 @@ import { publishOne } from "./publish.js";
 
 const PRIMARY_TIMEOUT_MS = 1500;
 const ALIVENESS_QUEUE = "aliveness-test";
+
+const DAY_MS = 86_400_000;
+const DAYS_IN = { days: 1, weeks: 7, months: 30, years: 365 } as const;
+
+const PortParams = z.object({ port: wholeNumber });
+const ExpiryParams = z.object({ within: wholeNumber, unit: z.enum(["days", "weeks", "months", "years"]) });
 
 /** Each check gives what is wrong, in sentences. */
 type Check = (context: Context) => string[] | Promise<string[]>;
@@ -38,6 +46,16 @@ const CHECKS: Record<string, Check> = {
   "is-in-service": inService,
   "ready-to-serve-clients": ready,
   "virtual-hosts": silentPrimaries,
+  // The catalog is the metadata store, and a queue's leader is the primary that holds it.
+  "metadata-store/initialized": silentPrimaries,
+  "metadata-store/initialized/with-data": silentPrimaries,
+  "quorum-queues-without-elected-leaders/all-vhosts": silentPrimaries,
+  "quorum-queues-without-elected-leaders/all-vhosts/pattern/:pattern": silentPrimaries,
+  "quorum-queues-without-elected-leaders/vhost/:name": silentPrimaries,
+  "quorum-queues-without-elected-leaders/vhost/:name/pattern/:pattern": silentPrimaries,
+  "reached-target-cluster-size": silentPrimaries,
+  // Asked before stopping a node. No server is a member of any queue's quorum.
+  "node-is-quorum-critical": () => [],
   progress: async (context) => [...(await ready(context)), ...(await alarms(context))],
 };
 
@@ -48,14 +66,27 @@ function verdict(reply: FastifyReply, problems: readonly string[]): Api.Health {
 }
 
 export function health(routes: Routes, context: Context): void {
-  for (const [name, check] of Object.entries(CHECKS)) {
-    routes.get(`/health/checks/${name}`, "management", async ({ reply }) => verdict(reply, await check(context)));
+  for (const [name, findProblems] of Object.entries(CHECKS)) {
+    routes.get(`/health/checks/${name}`, "management", async ({ reply }) =>
+      verdict(reply, await findProblems(context)),
+    );
   }
 
   routes.get("/health/checks/port-listener/:port", "management", async ({ params, reply }) => {
     const ports = context.listeners.map(({ port }) => port);
-    return { ...verdict(reply, ports.includes(Number(params.port)) ? [] : ["No active listener"]), ports };
+    const { port } = check(PortParams, params);
+    const isOpen = ports.includes(port);
+    return { ...verdict(reply, isOpen ? [] : ["No active listener"]), [isOpen ? "port" : "missing"]: port, ports };
   });
+
+  routes.get("/health/checks/certificate-expiration/:within/:unit", "management", async ({ params, reply }) => {
+    const { within: count, unit } = check(ExpiryParams, params);
+    const expiresAt = context.certificate?.validToDate;
+    const isDue = expiresAt && expiresAt.getTime() < Date.now() + count * DAYS_IN[unit] * DAY_MS;
+    return verdict(reply, isDue ? [`The certificate expires at ${expiresAt.toISOString()}.`] : []);
+  });
+
+  routes.get("/healthchecks/node/:name?", "management", async ({ reply }) => verdict(reply, await ready(context)));
 
   routes.get("/health/checks/protocol-listener/:names", "management", async ({ params, reply }) => {
     const protocols: string[] = context.listeners.map(({ protocol }) => protocol);
@@ -63,10 +94,9 @@ export function health(routes: Routes, context: Context): void {
       .toLowerCase()
       .split(",")
       .map((name) => name.replace(/^amqp0-?9-?1$/, "amqp").replace("amqps", "amqp/ssl"));
-    return {
-      ...verdict(reply, wanted.every((name) => protocols.includes(name)) ? [] : ["No active listener"]),
-      protocols,
-    };
+    const missing = wanted.filter((name) => !protocols.includes(name));
+    if (missing.length === 0) return { ...verdict(reply, []), protocols };
+    return { ...verdict(reply, ["No active listener"]), missing, protocols };
   });
 
   routes.get("/aliveness-test/:vhost", "management", async ({ caller, params, reply }) => {

@@ -1,10 +1,12 @@
 import { z } from "zod";
 import type { Context } from "../context.js";
-import { found } from "../http/errors.js";
+import { answerWith, badRequest, found, notFound } from "../http/errors.js";
 import type { Routes } from "../http/routes.js";
 
 const PermissionBody = z.object({ configure: z.string(), write: z.string(), read: z.string() });
 const TopicPermissionBody = z.object({ exchange: z.string(), write: z.string(), read: z.string() });
+
+const GRANTING = { role: "administrator", isVhostUnchecked: true } as const;
 
 export function permissions(routes: Routes, { admin }: Context): void {
   const { permissions } = admin;
@@ -15,23 +17,27 @@ export function permissions(routes: Routes, { admin }: Context): void {
   routes.get("/permissions/:vhost/:user", "administrator", async ({ params }) =>
     found((await permissions.list(params))[0]),
   );
-  routes.put("/permissions/:vhost/:user", "administrator", async ({ params, body }) =>
-    permissions.set({ ...(await body(PermissionBody)), ...params }),
+  routes.put("/permissions/:vhost/:user", GRANTING, async ({ params, body }) =>
+    permissions.set({ ...(await body(PermissionBody)), ...params }).catch(answerWith("not_found", badRequest)),
   );
   routes.delete("/permissions/:vhost/:user", "administrator", ({ params }) =>
     permissions.clear(params.user, params.vhost),
   );
 
-  for (const path of [
-    "/topic-permissions",
-    "/topic-permissions/:vhost/:user",
-    "/vhosts/:vhost/topic-permissions",
-    "/users/:user/topic-permissions",
-  ]) {
+  for (const path of ["/topic-permissions", "/vhosts/:vhost/topic-permissions", "/users/:user/topic-permissions"]) {
     routes.list(path, "administrator", ({ params }) => permissions.listTopics(params));
   }
-  routes.put("/topic-permissions/:vhost/:user", "administrator", async ({ params, body }) =>
-    permissions.setTopic({ ...(await body(TopicPermissionBody)), ...params }),
+  routes.list("/topic-permissions/:vhost/:user/:exchange?", "administrator", async ({ params }) => {
+    const rows = (await permissions.listTopics(params)).filter(
+      ({ exchange }) => exchange === (params.exchange ?? exchange),
+    );
+    if (rows.length === 0) throw notFound();
+    return rows;
+  });
+  routes.put("/topic-permissions/:vhost/:user", GRANTING, async ({ params, body }) =>
+    permissions
+      .setTopic({ ...(await body(TopicPermissionBody)), ...params })
+      .catch(answerWith("not_found", badRequest)),
   );
   routes.delete("/topic-permissions/:vhost/:user/:exchange?", "administrator", ({ params }) =>
     permissions.clearTopics(params.user, params.vhost, params.exchange),

@@ -15,19 +15,22 @@ export const PolicyBody = z.object({
 });
 
 export function policies(routes: Routes, { admin }: Context): void {
-  routes.list("/policies/:vhost?", "management", async ({ caller, params }) =>
-    caller.visible(await admin.policies.list(params.vhost)),
-  );
+  for (const [path, store, reader, writer] of [
+    ["/policies", admin.policies, "management", "policymaker"],
+    ["/operator-policies", admin.operatorPolicies, "administrator", "administrator"],
+  ] as const) {
+    routes.list(`${path}/:vhost?`, "management", async ({ caller, params }) =>
+      caller.visible(await store.list(params.vhost)),
+    );
 
-  routes.get("/policies/:vhost/:name", "management", async ({ params }) =>
-    found((await admin.policies.list(params.vhost)).find(({ name }) => name === params.name)),
-  );
+    routes.get(`${path}/:vhost/:name`, reader, async ({ params }) =>
+      found((await store.list(params.vhost)).find(({ name }) => name === params.name)),
+    );
 
-  routes.put("/policies/:vhost/:name", "policymaker", async ({ params, body }) =>
-    admin.policies.set({ ...(await body(PolicyBody)), ...params }),
-  );
+    routes.put(`${path}/:vhost/:name`, writer, async ({ params, body }) =>
+      store.set({ ...(await body(PolicyBody)), ...params }),
+    );
 
-  routes.delete("/policies/:vhost/:name", "policymaker", ({ params }) =>
-    admin.policies.clear(params.vhost, params.name),
-  );
+    routes.delete(`${path}/:vhost/:name`, writer, ({ params }) => store.clear(params.vhost, params.name));
+  }
 }

@@ -1,9 +1,9 @@
-import { propertiesFromJson } from "@warrenmq/admin";
+import { isPropertyName, propertiesFromJson } from "@warrenmq/admin";
 import { type Broker, MAX_BODY_BYTES, type Message } from "@warrenmq/core";
 import { encodeProperties } from "@warrenmq/wire";
 import { z } from "zod";
 import type { Context } from "../context.js";
-import { badRequest } from "../http/errors.js";
+import { answerWith, badRequest } from "../http/errors.js";
 import { table } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
 import type { Caller } from "../security/caller.js";
@@ -52,7 +52,15 @@ export async function publishOne(broker: Broker, vhost: string, message: Message
 export function publish(routes: Routes, context: Context): void {
   const rule = { ...needs("write", "exchange"), maxBodyBytes: MAX_BODY_BYTES * 1.5, isLogged: false } as const;
   routes.post("/exchanges/:vhost/:name/publish", rule, async ({ caller, params: { vhost, name }, body }) => {
-    const message = await authorizedMessage(caller, { vhost, exchange: exchangeNamed(name) }, await body(MessageBody));
-    return { routed: await publishOne(context.broker, vhost, message) };
+    const json = await body(MessageBody);
+    // RabbitMQ passes over unknown properties, and scripts rely on it.
+    const { known = [], unknown } = Object.groupBy(Object.entries(json.properties), ([property]) =>
+      isPropertyName(property) ? "known" : "unknown",
+    );
+    const target = { vhost, exchange: exchangeNamed(name) };
+    const message = await authorizedMessage(caller, target, { ...json, properties: Object.fromEntries(known) });
+    // With the caller's rights checked, what is still refused is an internal exchange.
+    const routed = await publishOne(context.broker, vhost, message).catch(answerWith("access_refused", badRequest));
+    return { routed, ignored_properties: unknown?.map(([property]) => property) };
   });
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Context } from "../context.js";
+import { answerWith, badRequest } from "../http/errors.js";
 import { tags, wholeNumber } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
 
@@ -9,6 +10,8 @@ const UserBody = z.object({
   hashing_algorithm: z.string().nullish(),
   tags: tags.optional(),
 });
+
+const BulkBody = z.object({ users: z.array(z.string()) });
 
 export const LimitBody = z.object({ value: wholeNumber });
 
@@ -35,6 +38,10 @@ export function users(routes: Routes, { admin }: Context): void {
 
   routes.delete("/users/:name", "administrator", ({ params }) => admin.users.delete(params.name));
 
+  routes.action("/users/bulk-delete", "administrator", async ({ body }) =>
+    admin.users.deleteAll((await body(BulkBody)).users),
+  );
+
   routes.list("/user-limits/:name?", "administrator", async ({ params: { name } }) => {
     const all = name === undefined ? await admin.users.list() : [await admin.users.get(name)];
     return all
@@ -43,7 +50,8 @@ export function users(routes: Routes, { admin }: Context): void {
   });
 
   routes.put("/user-limits/:name/:limit", "administrator", async ({ params, body }) => {
-    await admin.users.setLimits(params.name, { [params.limit]: (await body(LimitBody)).value });
+    const limits = { [params.limit]: (await body(LimitBody)).value };
+    await admin.users.setLimits(params.name, limits).catch(answerWith("not_found", badRequest));
     return false;
   });
 

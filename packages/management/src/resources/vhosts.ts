@@ -1,39 +1,53 @@
 import type { VhostRow } from "@warrenmq/admin";
-import { mapInTurns } from "@warrenmq/base";
 import { z } from "zod";
 import type { Context } from "../context.js";
+import { answerWith, HttpError } from "../http/errors.js";
 import { tags } from "../http/input.js";
 import type { Routes } from "../http/routes.js";
-import { measure } from "../statistics/figures.js";
+import { measureQueues, SampleQuery } from "../statistics/figures.js";
+import { measuredRows } from "../statistics/measured-rows.js";
+import { describeNodes } from "./nodes.js";
 import { LimitBody } from "./users.js";
 
+/** Typed clients send null or an empty string for what they leave out, and old exports say "undefined". */
+const optional = <Output>(schema: z.ZodType<Output>, ...blanks: string[]): z.ZodType<Output | undefined> =>
+  z.preprocess((value) => ([null, ...blanks].includes(value as string) ? undefined : value), schema.optional());
+
 const VhostBody = z.object({
-  description: z.string().optional(),
-  tags: tags.optional(),
-  tracing: z.boolean().optional(),
-  default_queue_type: z
-    .enum(["classic", "quorum"])
-    .nullish()
-    .transform((type) => type ?? undefined),
+  description: optional(z.string()),
+  tags: optional(tags),
+  tracing: optional(z.boolean()),
+  default_queue_type: optional(z.enum(["classic", "quorum"]), "", "undefined"),
 });
 
-export function vhosts(routes: Routes, { admin, history }: Context): void {
-  const complete = async (rows: readonly VhostRow[]): Promise<object[]> => {
-    await history.readAll();
-    return mapInTurns(rows, ({ name, ...metadata }) => {
-      const { backlog, flow } = measure(history.ofVhosts((vhost) => vhost === name));
-      return { name, ...metadata, metadata, tracing: admin.vhosts.isTracing(name), ...backlog, message_stats: flow };
-    });
+export function vhosts(routes: Routes, context: Context): void {
+  const { admin, history } = context;
+  const describer = async (): Promise<(row: VhostRow, asked: SampleQuery) => object> => {
+    const [nodes] = await Promise.all([describeNodes(context), history.queues.read()]);
+    const cluster_state = Object.fromEntries(nodes.map(({ name, running }) => [name, running ? "running" : "stopped"]));
+    return ({ name, ...metadata }, asked) => {
+      const { backlog, flow } = measureQueues(history.queues.ofVhosts([name]), asked);
+      const message_stats = { ...flow, ...history.traffic.messagesOf([name], asked) };
+      return {
+        name,
+        ...metadata,
+        metadata,
+        tracing: admin.vhosts.isTracing(name),
+        cluster_state,
+        ...backlog,
+        message_stats,
+      };
+    };
   };
 
-  routes.list("/vhosts", "management", async ({ caller }) => ({
-    rows: (await admin.vhosts.list()).filter(({ name }) => caller.mayWatch(name)),
-    complete,
-  }));
+  routes.list("/vhosts", "management", async (call) => {
+    const rows = (await admin.vhosts.list()).filter(({ name }) => call.caller.mayWatch(name));
+    return measuredRows(call, rows, await describer());
+  });
 
-  routes.get("/vhosts/:name", "administrator", async ({ params }) => {
-    const [vhost = {}] = await complete([await admin.vhosts.get(params.name)]);
-    return vhost;
+  routes.get("/vhosts/:name", "administrator", async ({ params, query }) => {
+    const row = await admin.vhosts.get(params.name);
+    return (await describer())(row, query(SampleQuery));
   });
 
   routes.put("/vhosts/:name", "administrator", async ({ caller, params, body }) => {
@@ -47,7 +61,15 @@ export function vhosts(routes: Routes, { admin, history }: Context): void {
     return created;
   });
 
-  routes.delete("/vhosts/:name", "administrator", ({ params }) => admin.vhosts.delete(params.name));
+  routes.delete("/vhosts/:name", "administrator", ({ params }) =>
+    admin.vhosts
+      .delete(params.name)
+      .catch(answerWith("precondition_failed", (reason) => new HttpError(412, "precondition_failed", reason))),
+  );
+
+  const protection = "/vhosts/:vhost/deletion/protection";
+  routes.action(protection, "administrator", ({ params }) => admin.vhosts.setProtected(params.vhost, true));
+  routes.delete(protection, "administrator", ({ params }) => admin.vhosts.setProtected(params.vhost, false));
 
   routes.list("/vhost-limits/:vhost?", "management", async ({ caller, params }) =>
     caller.visible(await admin.vhosts.listLimits()).filter(({ vhost }) => vhost === (params.vhost ?? vhost)),

@@ -1,5 +1,6 @@
-import type { ChannelRow, ConnectionRow } from "@warrenmq/admin";
+import { type ChannelRow, type ConnectionRow, messageCountsOf } from "@warrenmq/admin";
 import { VERSION } from "@warrenmq/base";
+import type { Traffic } from "@warrenmq/core";
 import type { TransportOwner } from "../transport.js";
 
 interface ConnectionIdentity {
@@ -34,7 +35,8 @@ export function connectionRow(
 }
 
 /** A connection is listed as its own only channel, so that a consumer's `channel_pid` leads somewhere. */
-export function channelRow({ id, vhost }: ConnectionIdentity, activity: Activity): ChannelRow {
+export function channelRow({ id, vhost }: ConnectionIdentity, activity: Activity, traffic: Traffic): ChannelRow {
+  const { publish, confirm, drop_unroutable } = messageCountsOf(traffic);
   return {
     name: id,
     connection: id,
@@ -50,5 +52,6 @@ export function channelRow({ id, vhost }: ConnectionIdentity, activity: Activity
     consumer_count: activity.consumers,
     messages_unacknowledged: activity.unsettled,
     messages_unconfirmed: activity.unconfirmed,
+    message_stats: { publish, confirm, drop_unroutable },
   };
 }

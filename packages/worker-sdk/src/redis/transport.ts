@@ -197,7 +197,7 @@ export class RedisTransport implements Transport {
     });
     const reporting = reportClients(broker, {
       connections: () => [connectionRow(identity, owner.activity())],
-      channels: () => [channelRow(identity, owner.activity())],
+      channels: () => [channelRow(identity, owner.activity(), this.publisher.traffic)],
       close: (_, reason) => owner.report({ type: "closed_by_operator", reason }),
     });
     this.stopReporting = reporting;
