@@ -1,7 +1,8 @@
 import { startCluster, startWarren } from "@warrenmq/testkit";
-import { InvalidArgumentError, program } from "commander";
+import { InvalidArgumentError, Option, program } from "commander";
 import * as fc from "fast-check";
 import { type Brokers, compare, type Outcome } from "./comparison.js";
+import { compareHttp } from "./http/comparison.js";
 import { sequences } from "./sequences.js";
 import type { Step } from "./step.js";
 
@@ -11,6 +12,8 @@ const PATIENT_PAUSE_MS = 40;
 interface Options {
   rabbitmq: string;
   warren?: string;
+  http?: string;
+  record?: true;
   cluster?: true;
   sequences: number;
   seed: number;
@@ -28,6 +31,13 @@ const options = program
   .description("Plays random AMQP sequences on Warren and on RabbitMQ, and compares what the client sees.")
   .requiredOption("--rabbitmq <url>", "a RabbitMQ 4.2 with the consistent-hash plugin")
   .option("--warren <url>", "a running Warren's AMQP address (default: start one)")
+  .addOption(
+    new Option(
+      "--http <url>",
+      "compare the management API instead; this is that of a RabbitMQ with nothing in it",
+    ).conflicts("warren"),
+  )
+  .option("--record", "with --http, keep RabbitMQ's answers for the tests")
   .option("--cluster", "start Warren on a Redis Cluster")
   .option("--sequences <count>", "how many sequences", wholeNumber, 200)
   .option("--seed <number>", "the first sequence's seed; each next one adds 1", wholeNumber, 1)
@@ -76,10 +86,7 @@ async function check(brokers: Brokers, seed: number): Promise<void> {
   totals.cutShort += Number(outcome.isCutShort);
 }
 
-const cluster = options.cluster && !options.warren ? await startCluster() : undefined;
-const own = options.warren ? undefined : await startWarren({ redis: cluster?.url });
-try {
-  const brokers = { rabbitmq: options.rabbitmq, warren: options.warren ?? (own?.amqpUrl as string) };
+async function compareAmqp(brokers: Brokers): Promise<boolean> {
   const seeds = Array.from({ length: options.sequences }, (_, index) => options.seed + index).values();
   await Promise.all(
     Array.from({ length: Math.max(1, options.parallel) }, async () => {
@@ -87,7 +94,17 @@ try {
     }),
   );
   console.table(totals);
-  process.exitCode = totals.disagreed > 0 ? 1 : 0;
+  return totals.disagreed === 0;
+}
+
+const cluster = options.cluster && !options.warren ? await startCluster() : undefined;
+const own = options.warren ? undefined : await startWarren({ redis: cluster?.url });
+try {
+  const agrees =
+    options.http && own
+      ? await compareHttp({ amqpUrl: options.rabbitmq, httpUrl: options.http }, own, options.record ?? false)
+      : await compareAmqp({ rabbitmq: options.rabbitmq, warren: options.warren ?? (own?.amqpUrl as string) });
+  process.exitCode = agrees ? 0 : 1;
 } finally {
   await own?.stop();
   await cluster?.stop();
