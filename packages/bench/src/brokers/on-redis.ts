@@ -9,7 +9,7 @@ const AS_EMBEDDED = { "auto-aof-rewrite-min-size": "256mb" };
 
 const SERVER = fileURLToPath(new URL("../../../server/dist/main.js", import.meta.url));
 
-interface WarrenSetup {
+export interface WarrenSetup {
   readonly workers?: number;
   readonly disk?: SlowDisk;
   readonly nodeArgs?: readonly string[];

@@ -26,11 +26,20 @@ export async function fill({ redisUrl }: WarrenBroker, queues: number): Promise<
   await Promise.all(sends).finally(() => connection.close());
 }
 
-/** `request` is a method and a path: "GET /api/overview". */
-export async function askHttp({ httpUrl }: WarrenBroker, request: string, body?: string): Promise<void> {
+/** `request` is a method and a path: "GET /api/overview". Resolves with the status, once the reply has been read. */
+export async function sendHttp(
+  { httpUrl }: WarrenBroker,
+  request: string,
+  body?: string | Buffer<ArrayBuffer>,
+): Promise<number> {
   const [method, path] = request.split(" ");
   const headers = { authorization: `Basic ${btoa("guest:guest")}`, "content-type": "application/json" };
   const response = await fetch(`${httpUrl}${path}`, { method, headers, body });
-  const answer = await response.text();
-  if (!response.ok) throw new Error(`${request} answered ${response.status}: ${answer}`);
+  await response.body?.pipeTo(new WritableStream());
+  return response.status;
+}
+
+export async function askHttp(broker: WarrenBroker, request: string, body?: string): Promise<void> {
+  const status = await sendHttp(broker, request, body);
+  if (status >= 300) throw new Error(`${request} answered ${status}`);
 }

@@ -1,6 +1,6 @@
 // Each probe starts a Warren of its own, since memory that an earlier scenario took stays taken.
 import type { RunningBroker, WarrenBroker } from "../brokers/broker.js";
-import { startWarrenBroker } from "../brokers/on-redis.js";
+import { startWarrenBroker, type WarrenSetup } from "../brokers/on-redis.js";
 import type { MeasureOptions } from "../measure.js";
 import { type SubjectName, targetOf } from "../subjects.js";
 import { type Run, Trial } from "../trial.js";
@@ -54,8 +54,9 @@ export function inTrial<T>(
   subject: SubjectName,
   workload: Workload,
   use: (trial: Trial, broker: WarrenBroker) => Promise<T>,
+  setup?: WarrenSetup,
 ): Promise<T> {
-  return using([startWarrenBroker()], async (broker) => {
+  return using([startWarrenBroker(setup)], async (broker) => {
     const trial = new Trial(targetOf(subject, broker), workload, loads);
     try {
       await trial.declare();
