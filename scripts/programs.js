@@ -33,6 +33,11 @@ export const programs = {
     probe: ["sh", "-c", "command -v initdb || ls /usr/lib/postgresql/*/bin/initdb"],
     packages: { "apt-get": "postgresql", dnf: "postgresql-server", apk: "postgresql", brew: "postgresql" },
   },
+  prometheus: {
+    name: "Prometheus",
+    probe: ["promtool", "--version"],
+    packages: { "apt-get": "prometheus", dnf: "prometheus", apk: "prometheus", brew: "prometheus" },
+  },
   luacheck: {
     name: "luacheck",
     probe: ["luacheck", "--version"],
