@@ -8,7 +8,7 @@ export const integer = (min: number, max: number) => (text: string) => {
 };
 
 /** An empty variable is usually a template that was not filled in; as a host it would mean every interface. */
-export function nonEmpty(text: string): string {
+function nonEmpty(text: string): string {
   if (text.trim() === "") throw new InvalidArgumentError("Give a value, or leave the setting out.");
   return text.trim();
 }
