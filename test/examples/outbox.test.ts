@@ -17,7 +17,8 @@ beforeAll(async () => {
   pool = new pg.Pool({ connectionString: url });
 });
 afterAll(async () => {
-  await pool?.end();
+  // The pool ends before its sockets have closed, so they may still hear of the shutdown.
+  await pool?.on("error", () => {}).end();
   await postgres.kill("SIGTERM");
 });
 

@@ -76,7 +76,7 @@ test.each([
   await strict.close();
 
   await client.consume(billingWith(z.number()), note);
-  expect(await list("replay_dead_letters", "billing.dead")).toEqual({ messages: 1 });
+  expect(await list("replay_dead_letters", "billing.dead")).toEqual({ messages: 1, skipped: 0, full: [] });
   await eventually(() => seen.length > 0);
   expect(seen).toEqual([{ exchange: "orders", routingKey: "order.placed", body: { cents: -1 }, attempt: 1 }]);
 });

@@ -7,8 +7,8 @@ import { Broker } from "@warrenmq/core";
 const broker = await Broker.open(process.argv[2], { role: "server" });
 const publishers = Object.getPrototypeOf(broker.vhost().publisher());
 const { send } = publishers;
-publishers.send = async function (message) {
-  await send.call(this, message);
+publishers.send = async function (...args) {
+  await send.call(this, ...args);
   process.kill(process.pid, "SIGKILL");
 };
 startBullMq({ broker, logger: silentLogger });

@@ -74,14 +74,15 @@ test("a transaction that an earlier release left open in the middle of the log i
   const { warren, args, lastLog } = await startInDirectory();
   await (await open(warren.amqpUrl)).put("kept", "message one");
   await warren.stop();
-  const file = await lastLog();
-  const firstRun = await readFile(file);
   const second = await start({ args });
   await (await open(second.amqpUrl)).put("kept", "message two");
   await second.stop();
 
-  const secondRun = (await readFile(file)).subarray(firstRun.length);
-  await writeFile(file, Buffer.concat([firstRun, Buffer.from(`${MULTI}*1\r\n$8\r\nFLUSHALL\r\n`), secondRun]));
+  const file = await lastLog();
+  const log = await readFile(file);
+  const at = log.lastIndexOf(MULTI, log.indexOf("message two"));
+  const unfinished = Buffer.from(`${MULTI}*1\r\n$8\r\nFLUSHALL\r\n`);
+  await writeFile(file, Buffer.concat([log.subarray(0, at), unfinished, log.subarray(at)]));
   const third = await start({ args });
   expect(await drain(third)).toEqual(["message one", "message two"]);
   await third.stop();

@@ -94,7 +94,8 @@ export function largeBodiesSuite(site, { send, publish, declare, exchange, bound
     const { reach } = await consume(channel, queue);
     channel.nack((await reach(42))[0]);
     await reach(43);
-    expect(await site.observer.deleteQueue(queue)).toEqual({ messageCount: 299 });
+    // 299 are ready and one is delayed.
+    expect(await site.observer.deleteQueue(queue)).toEqual({ messageCount: 300 });
     await expect
       .poll(async () => (await keys("*:q:*")).filter((key) => !before.has(key)), { timeout: 5000 })
       .toEqual([]);

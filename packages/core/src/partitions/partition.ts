@@ -9,6 +9,7 @@ import type { InspectOperations, PeekOperations } from "../queues/inspect-operat
 import { type AnyRequest, perform, type RequestOf, type ResultOf } from "../queues/operations.js";
 import type { UpkeepOperations } from "../queues/upkeep-operations.js";
 import type { Session } from "../session/session.js";
+import { BodyReader } from "./body-reader.js";
 import { Inbox } from "./inbox.js";
 
 const ADMIN_BATCH = 100;
@@ -18,6 +19,7 @@ const INSPECT_BATCH = 200;
 export class Partition {
   readonly keys: PartitionKeys;
   readonly inbox: Inbox;
+  readonly bodies: BodyReader;
   private readonly adminSeries = new CallSeries();
 
   private readonly adminCalls = new Batcher<AnyRequest<AdminOperations>, unknown>(ADMIN_BATCH, async (requests) => {
@@ -38,6 +40,7 @@ export class Partition {
     logger: Logger,
   ) {
     this.keys = new PartitionKeys(tag);
+    this.bodies = new BodyReader(redis);
     this.inbox = new Inbox(redis, this.keys, session, logger);
   }
 
@@ -69,11 +72,6 @@ export class Partition {
     options: RunOptions = {},
   ): Promise<Reply<ResultOf<UpkeepOperations, Name>>> {
     return this.callOne(scripts.upkeep, request, options);
-  }
-
-  /** Undefined if the message has left since its key was learned. */
-  async readBody(key: string): Promise<Buffer | undefined> {
-    return (await this.redis.run(key, {}, (link) => link.command("GET", [key]) as Promise<Buffer | null>)) ?? undefined;
   }
 
   private async callOne<Result>(script: Script, request: unknown, options: CallOptions): Promise<Reply<Result>> {

@@ -75,7 +75,7 @@ export class Forwarder {
       if (message.isExternal) {
         if (bodyBytes > MOST_BODY_BYTES) break;
         bodyBytes += message.bodySize;
-        message.externalBody = await outbox.partition.readBody(result.bodyPrefix + id);
+        message.externalBody = await outbox.partition.bodies.read(result.bodyPrefix + id, message.bodySize);
         // Another process has forwarded and cleared it meanwhile.
         if (!message.externalBody) return this.read(outbox);
       }

@@ -154,7 +154,8 @@ export class Contents {
       if (!result.messages) return;
       for (const [index, { ref, holder, marks, position, dueAt }] of result.messages.entries()) {
         const message = new QueuedMessage(attachments[index] as Buffer, 0, ref, marks);
-        if (message.isExternal) message.externalBody = await partition.readBody(result.bodyPrefix + ref);
+        if (message.isExternal)
+          message.externalBody = await partition.bodies.read(result.bodyPrefix + ref, message.bodySize);
         after = position;
         seen++;
         if (message.isExternal && !message.externalBody) continue;

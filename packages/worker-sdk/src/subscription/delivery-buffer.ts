@@ -10,7 +10,7 @@ export interface BufferTarget {
   admit(delivery: QueuedMessage): boolean;
   /** Returns false to pause the buffer. */
   deliver(delivery: QueuedMessage): boolean;
-  readBody(key: string): Promise<Buffer | undefined>;
+  readBody(key: string, bytes: number): Promise<Buffer | undefined>;
   /** The delivery's body is gone, so it has been taken from this subscription. */
   onVanished(delivery: QueuedMessage): void;
   /** A batch has been passed on, and no longer takes up the window. */
@@ -118,7 +118,7 @@ export class DeliveryBuffer {
   }
 
   private async fetchBody(delivery: QueuedMessage, key: string): Promise<void> {
-    const body = await this.target.readBody(key);
+    const body = await this.target.readBody(key, delivery.bodySize);
     if (!body) this.target.onVanished(delivery);
     delivery.externalBody = body ?? Buffer.alloc(0);
   }

@@ -54,7 +54,7 @@ export class Subscription {
       admit: (delivery) => !this.readAhead || !tracker.holds(delivery) || this.readAhead.admit(delivery),
       deliver: (delivery) =>
         !tracker.holds(delivery) || (sink ? sink.deliver(delivery) : this.pulled.push(delivery) > 0),
-      readBody: (key) => partition.readBody(key),
+      readBody: (key, bytes) => partition.bodies.read(key, bytes),
       onVanished: (delivery) => {
         if (tracker.disown(delivery)) this.registration.onDisrupted();
       },

@@ -17,7 +17,7 @@ describe("when the link is cut after a request and before its reply", () => {
   const cutAt = (text) => redis.nodes[0].proxy.cutBeforeReply(text);
   beforeAll(async () => {
     redis = await startRedis({ proxied: true });
-    // Loads the scripts, so that no cut falls on a NOSCRIPT.
+    // Loads the scripts, so that no cut falls on a call that Redis lacks the function for.
     const broker = await Broker.open(redis.url);
     const queue = await openQueue(broker);
     await queue.send(0);
@@ -74,7 +74,7 @@ describe("when the link is cut after a request and before its reply", () => {
     const route = { "x-dead-letter-exchange": "", "x-dead-letter-routing-key": dead.name };
     const queue = await openQueue(broker, { ...route, "x-message-ttl": 0 });
     const consumer = await dead.consume({ autoAck: true });
-    await Promise.all([cutAt('"forced"'), queue.sendAll(range(10))]);
+    await Promise.all([cutAt('"whenFull"'), queue.sendAll(range(10))]);
     await queue.send(10);
     await expect.poll(consumer.numbers, soon).toEqual(range(11));
   });

@@ -84,7 +84,8 @@ test("and while all of it fails into retries, which then succeed", { timeout: 90
     else subscription.settle(delivery, { verdict: "requeue" });
     return true;
   };
-  const { subscription } = await queue.consume({ prefetch: 500, sink: { deliver } });
+  const { subscription } = await queue.consume({ prefetch: 0, sink: { deliver } });
+  subscription.setPrefetch(500);
   await expect.poll(() => watch.peak, soon).toBeGreaterThan(0.96);
   isHealthy = true;
   await expect.poll(queue.statistics, soon).toMatchObject({ acked: count });
@@ -123,7 +124,7 @@ test("a release that is new to a full Redis can drain it", { timeout: 90_000 }, 
   const { redis, broker } = await start();
   const queue = await openQueue(broker);
   const count = await fill(broker, queue);
-  await redis.nodes[0].command("CONFIG", "SET", "maxmemory", LIMIT * 0.7);
+  await redis.nodes[0].command("CONFIG", "SET", "maxmemory", Math.round(LIMIT * 0.7));
   await redis.nodes[0].command("FUNCTION", "FLUSH");
   const { received } = await attach(broker, queue.definition).consume({ autoAck: true, prefetch: 500 });
   await expect.poll(() => received.length, soon).toBe(count);
