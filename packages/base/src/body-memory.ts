@@ -2,8 +2,8 @@
 // garbage collection every few megabytes. What is spare is held weakly, so an idle process keeps none.
 
 /** Up to this size, fresh memory is as cheap. */
-export const LARGEST_UNPOOLED_BYTES = 32 * 1024;
-const SIZE_STEP_BYTES = 16 * 1024;
+export const LARGEST_UNPOOLED_BYTES = 6 * 1024;
+const SIZE_STEP_BYTES = 4 * 1024;
 const MOST_SPARE_OF_A_SIZE = 512;
 
 const lent = new WeakSet<ArrayBufferLike>();

@@ -20,7 +20,7 @@ const HAS_BCC = 16;
 export const PACKED = 32;
 
 /** A larger body is stored under a key of its own, where it does not pass through Lua. */
-export const LARGEST_INLINE_BODY_BYTES = 32 * 1024;
+export const LARGEST_INLINE_BODY_BYTES = 6 * 1024;
 
 export interface Message {
   readonly exchange: string;
