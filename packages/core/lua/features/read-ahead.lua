@@ -32,25 +32,31 @@ function ReadAhead.noteTtl(queue, ownTtl)
   end
 end
 
--- Gives the subscription what it asks for, unless that would change a rule. Returns the terms on which it may ask.
-function ReadAhead.grant(queue, subscription, wanted)
+-- Not where holding more than the prefetch would change a rule.
+function ReadAhead.isAllowed(queue)
   local settings, state = queue.settings, queue.state
-  local isLimited = settings.rateLimit or settings.maxConcurrency or Limits.apply(settings)
-  local isAllowed = not (
-    isLimited
+  return not (
+    settings.rateLimit
+    or settings.maxConcurrency
+    or Limits.apply(settings)
     or settings.orderedBy
     or settings.singleActiveConsumer
     or state.paused
     or state.ranked
     or Context.now < (state.noReadAheadUntil or 0)
   )
+end
+
+-- Gives the subscription what it asks for, if that is allowed. Returns the terms on which it may ask.
+function ReadAhead.grant(queue, subscription, wanted)
+  local isAllowed = ReadAhead.isAllowed(queue)
   local granted = wanted and (isAllowed and wanted or 0)
   if granted ~= subscription.readAhead then
     ReadAhead.count(queue, subscription, -1)
     subscription.readAhead = granted
     ReadAhead.count(queue, subscription, 1)
   end
-  return isAllowed and { now = Context.now, messageTtlMs = settings.messageTtlMs } or nil
+  return isAllowed and { now = Context.now, messageTtlMs = queue.settings.messageTtlMs } or nil
 end
 
 return ReadAhead

@@ -8,6 +8,7 @@ local Call = require("queue/call")
 local Context = require("base/context")
 local Dispatch = require("queue/dispatch")
 local Flow = require("queue/flow")
+local Gathering = require("features/gathering")
 local Keys = require("base/keys")
 local Operation = require("queue/operation")
 local Ordering = require("features/ordering")
@@ -95,7 +96,13 @@ operations.settle = withSubscription(function(queue, subscription, request)
   subscription.heardAt = subscription.heardAt and Context.now
   Turns.update(queue, subscription)
   local acksAwaited = queue.settings.orderedBy or queue.settings.maxConcurrency or queue.state.successor
-  return { more = Flow.advance(queue, true), acksAwaited = acksAwaited and true, readAhead = terms }
+  local more
+  if queue.state.quick then
+    more = Gathering.advance(queue, subscription)
+  else
+    more = Flow.advance(queue, true)
+  end
+  return { more = more, acksAwaited = acksAwaited and true, readAhead = terms }
 end)
 
 operations.pull = withSubscription(function(queue, subscription)

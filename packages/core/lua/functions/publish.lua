@@ -12,6 +12,7 @@ local Cache = require("base/cache")
 local Call = require("queue/call")
 local Enqueue = require("queue/enqueue")
 local Flow = require("queue/flow")
+local Gathering = require("features/gathering")
 local Once = require("features/once")
 local Operation = require("queue/operation")
 local Screening = require("features/screening")
@@ -39,7 +40,8 @@ local store = Operation.define(function(queue, target, call)
   else
     refused = add(queue, target.envelopes, call.bodies)
   end
-  Flow.advance(queue)
+  local advance = queue.state.quick and Gathering.advance or Flow.advance
+  advance(queue)
   return refused and { refused = refused }
 end)
 

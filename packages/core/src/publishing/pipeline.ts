@@ -2,6 +2,7 @@ import { asWarrenError, describeResource, WarrenError } from "@warrenmq/base";
 import type { Definitions } from "../catalog/definitions.js";
 import type { Destination } from "../model/definitions.js";
 import { isReplyAddress, type Replies } from "../session/replies.js";
+import { Linger } from "./linger.js";
 import type { PartitionWriter } from "./partition-writer.js";
 import type { Publication, PublishOutcome } from "./publication.js";
 import { PublishBatch } from "./publish-batch.js";
@@ -20,6 +21,7 @@ type Routing = readonly string[] | WarrenError;
  */
 export class PublishPipeline {
   private waiting: Publication[] = [];
+  private readonly linger = new Linger();
   private isRunning = false;
 
   constructor(
@@ -30,6 +32,7 @@ export class PublishPipeline {
 
   add(publication: Publication): void {
     this.waiting.push(publication);
+    this.linger.onPublish();
     if (this.isRunning) return;
     this.isRunning = true;
     setImmediate(() => void this.run());
@@ -46,6 +49,11 @@ export class PublishPipeline {
         const publication = publications[index] as Publication;
         publication.report(routes ? this.handOver(publication, routes[index] as Routing) : "unroutable");
       }
+      const lingering =
+        !routes &&
+        this.waiting.length + publications.length > 1 &&
+        this.linger.after(publications, performance.now() - now);
+      if (lingering instanceof Promise) await lingering;
     }
     this.isRunning = false;
   }

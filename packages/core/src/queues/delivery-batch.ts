@@ -59,6 +59,8 @@ interface BatchHead {
   readonly bodyPrefix?: string;
   /** The queue has been repaired, so the subscription must compare what it holds. */
   readonly stale?: true;
+  /** Messages are gathering until this subscription next calls; see lua/features/gathering.lua. */
+  readonly callBack?: true;
   readonly ended?: "deleted" | "timeout";
   readonly timeoutMs?: number;
 }

@@ -106,6 +106,7 @@ export class Registration implements Receiver {
     // An ending counts whatever its place.
     if (batch.head.ended) this.events.onBatch(batch);
     else this.sequencer.accept(batch);
+    if (batch.head.callBack) this.onPoll();
   }
 
   onDisrupted(): void {

@@ -4,9 +4,8 @@ import type { DeliveryBuffer } from "../delivery-buffer.js";
 import type { Delivery } from "../options.js";
 import type { ExtraCredit, Registration } from "../registration.js";
 import { PATIENCE_MS, Pace } from "./pace.js";
+import { onEachTick } from "./ticker.js";
 
-/** How often waiting deliveries are looked at, and so also the longest that an ack waits for a call. */
-const TICK_MS = 25;
 const SMALLEST_WINDOW = 2;
 /** Covers the wait for a start, and the error in this process's idea of Redis's clock. */
 const NEAR_EXPIRY_MS = 1000;
@@ -47,7 +46,7 @@ export class ReadAhead implements ExtraCredit {
   private clockOffsetMs = 0;
   private watched = { subscription: "", epoch: 0 };
   private isSinkFull = false;
-  private ticker: NodeJS.Timeout | undefined;
+  private stopTicks: (() => void) | undefined;
   private ending: Promise<void> | undefined;
 
   constructor(private readonly host: ReadAheadHost) {
@@ -177,7 +176,7 @@ export class ReadAhead implements ExtraCredit {
     this.credit = window;
     registration.readAhead = this;
     this.watched = { subscription: registration.id, epoch: registration.epoch };
-    this.ticker = setInterval(() => this.tick(), TICK_MS).unref();
+    this.stopTicks = onEachTick(() => this.tick());
     host.setActive(true);
     if (log)
       host.watchForStall?.({ ...this.watched, queue: registration.queue, memory: log.memory, watch: log.beginWatch() });
@@ -232,7 +231,7 @@ export class ReadAhead implements ExtraCredit {
       if (buffer.isEmpty) isDone = log?.endWatch() ?? true;
       else this.handBack();
     }
-    clearInterval(this.ticker);
+    this.stopTicks?.();
     host.setActive(false);
     this.state = "off";
     this.ending = undefined;
