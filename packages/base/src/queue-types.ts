@@ -40,7 +40,7 @@ export interface QueueStatistics {
   readonly retrying: number;
   /** Known to be waiting for an earlier message of their ordering key. */
   readonly keyBlocked: number;
-  /** Dead letters that wait for a queue to take them, under `x-dead-letter-strategy: at-least-once`. */
+  /** Dead letters that wait for a queue to take them, under `at-least-once`, and moved messages that do. */
   readonly deadLettersWaiting: number;
   readonly consumers: number;
   readonly paused: boolean;

@@ -266,12 +266,12 @@ describe.concurrent("running bridges", { timeout: 60_000 }, () => {
     expect(await workerConnections()).toEqual(before);
   });
 
-  test("no job is lost when a server dies between a publish and telling BullMQ", async ({ expect, onTestFinished }) => {
+  test("no job is lost or doubled when a server dies before telling BullMQ", async ({ expect, onTestFinished }) => {
     const redis = await startRedis();
     onTestFinished(() => redis.stop());
     const tool = await Broker.open(redis.url, { role: "tool" });
     onTestFinished(() => tool.close());
-    await declareQueue(tool, "moved", { "x-dedup-window": 60_000 });
+    await declareQueue(tool, "moved");
     const jobs = bullQueue("crash", other.url);
     await jobs.addBulk(numbers(100).map((n) => ({ name: "job", data: n })));
     await mqctl(redis.url, "set_bridge", "b", "--from-bullmq", "crash", "--to-queue", "moved", "--redis", other.url);

@@ -4,6 +4,7 @@ import type { Fields } from "./replies.js";
 
 /** A replica that has loaded its snapshot acknowledges once a second. */
 const FIRST_ACKNOWLEDGEMENT_MS = 1500;
+const SENTINEL_VIEW_LIFE_MS = 1000;
 
 /** The periods that follow from a node's settings. */
 export interface ReplicaTimeouts {
@@ -60,12 +61,16 @@ export class AwaitedReplicas {
     this.wasAnyInSync ||= inSync.length > 0 && hasReplicated(info);
     for (const { address, lagSeconds } of inSync) this.inSyncAt.set(address, now - lagSeconds * 1000);
     this.timeLoading(listed, now);
-    for (const [address, at] of this.inSyncAt) if (now - at >= timeouts.maxLagMs) this.inSyncAt.delete(address);
+    // A Sentinel that stalls in a failover finishes it later, so an absence counts only while the Sentinels vouch for it.
+    const vouchedUntil = Math.min(now, known.settledAt + SENTINEL_VIEW_LIFE_MS);
+    for (const [address, at] of this.inSyncAt)
+      if (vouchedUntil - at >= timeouts.maxLagMs) this.inSyncAt.delete(address);
 
     // These left before this process looked.
     const unlisted = known.live - listed.length;
     this.unlistedSince = unlisted > 0 ? (this.unlistedSince ?? now) : undefined;
-    const justLeft = now - (this.unlistedSince ?? Number.NEGATIVE_INFINITY) < timeouts.maxLagMs ? unlisted : 0;
+    const justLeft =
+      this.unlistedSince !== undefined && vouchedUntil - this.unlistedSince < timeouts.maxLagMs ? unlisted : 0;
     // The map alone would count replicas behind one NAT as one.
     this.count = Math.max(this.inSyncAt.size, inSync.length + justLeft);
     const promotableUntil = this.timeCandidates(listed, known, timeouts, now);

@@ -58,7 +58,7 @@ export class RedisClient {
         alarms: this.raised,
         logger,
         idleCheckMs,
-        replicasLiveToSentinel: () => this.slotMap.liveReplicas,
+        replicasKnownToSentinel: () => this.slotMap.known,
         spareKeyOn: (primary) => this.slotMap.spareKeyOn(primary),
         durability: () => this.durability,
         refreshSlotMap: () => this.slotMap.refresh(),

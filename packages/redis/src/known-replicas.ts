@@ -14,9 +14,18 @@ export interface KnownReplicas {
   readonly syncs: number;
   /** How long ago it started as a primary, when it may have had replicas already. Infinity if it was promoted since. */
   readonly restartedMsAgo: number;
+  /** When a Sentinel last saw no promotion under way. Infinity without Sentinel. */
+  readonly settledAt: number;
 }
 
-export const NO_KNOWN_REPLICAS: KnownReplicas = { live: 0, candidates: 0, heardAt: 0, syncs: 0, restartedMsAgo: 0 };
+export const NO_KNOWN_REPLICAS: KnownReplicas = {
+  live: 0,
+  candidates: 0,
+  heardAt: 0,
+  syncs: 0,
+  restartedMsAgo: 0,
+  settledAt: Number.POSITIVE_INFINITY,
+};
 
 export async function readClusterReplicas(connection: NodeConnection): Promise<KnownReplicas> {
   const [table, server] = await Promise.all([
@@ -45,5 +54,6 @@ export async function readClusterReplicas(connection: NodeConnection): Promise<K
     heardAt: performance.now() - silentMs,
     syncs: Number(server.sync_full) + Number(server.sync_partial_ok),
     restartedMsAgo: promotionOf(server) ? Number.POSITIVE_INFINITY : uptimeMs,
+    settledAt: Number.POSITIVE_INFINITY,
   };
 }

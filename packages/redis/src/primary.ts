@@ -2,6 +2,7 @@ import type { Logger, WarrenError } from "@warrenmq/base";
 import type { Alarm, Alarms } from "./alarms.js";
 import { readDiskAlarm } from "./disk.js";
 import { type DeploymentKind, type Durability, levelOf, waitsForReplicas } from "./durability.js";
+import type { KnownReplicas } from "./known-replicas.js";
 import { PrimaryLink } from "./link.js";
 import { allowanceBytes, describeFullMemory, isAboveWatermark, memoryOf } from "./memory.js";
 import type { Access, NodeConnection } from "./node-connection.js";
@@ -29,8 +30,7 @@ export interface PrimaryContext {
   durability(): Durability;
   /** Asks whether the primaries are still the same. */
   refreshSlotMap(): void;
-  /** How many replicas the Sentinels see following the primary. 0 in other deployments. */
-  replicasLiveToSentinel(): number;
+  replicasKnownToSentinel(): KnownReplicas;
   /** An unused key that `primary` serves. */
   spareKeyOn(primary: Primary): string;
   onMessage(channel: string, message: Buffer): void;

@@ -57,7 +57,7 @@ export class Replication {
   async update(connection: NodeConnection, info: Fields, settings: Fields): Promise<void> {
     const isCluster = this.context.kind === "cluster";
     if (!isCluster) {
-      this.known = { ...NO_KNOWN_REPLICAS, live: this.context.replicasLiveToSentinel() };
+      this.known = this.context.replicasKnownToSentinel();
     } else if (this.isDoubtful(info) || performance.now() - this.knownAt > CLUSTER_NODES_MAX_AGE_MS) {
       this.known = await readClusterReplicas(connection);
       this.knownAt = performance.now();

@@ -1,4 +1,5 @@
 import type { Discovery } from "./discovery.js";
+import { NO_KNOWN_REPLICAS } from "./known-replicas.js";
 import { Primary, type PrimaryContext } from "./primary.js";
 import { LinkError } from "./replies.js";
 import { SLOT_COUNT, slotOf } from "./slots.js";
@@ -13,8 +14,8 @@ const SENTINEL_POLL_TICKS = ticksIn(2000);
 
 /** Which primary serves which slot. One node and Sentinel are the case of one primary for all slots. */
 export class SlotMap {
-  /** See `View`. */
-  liveReplicas = 0;
+  /** What the Sentinels know of the primary's replicas. */
+  known = NO_KNOWN_REPLICAS;
   private byAddress = new Map<string, Primary>();
   private ranges: { first: number; last: number; primary: Primary }[] = [];
   private bySlot: (Primary | undefined)[] = [];
@@ -69,10 +70,11 @@ export class SlotMap {
   refreshed(): Promise<void> {
     if (!this.discovery || this.isClosed) return Promise.resolve();
     this.isRefreshDue = false;
+    const askedAt = performance.now();
     this.refreshing ??= this.discovery
       .ask(DISCOVERY_PATIENCE_MS)
       .then(
-        (view) => this.adopt(view),
+        (view) => this.adopt(view, askedAt),
         () => {},
       )
       .finally(() => {
@@ -82,8 +84,11 @@ export class SlotMap {
     return this.refreshing;
   }
 
-  adopt(view: View): void {
-    this.liveReplicas = view.liveReplicas ?? 0;
+  adopt(view: View, askedAt: number = performance.now()): void {
+    if (view.liveReplicas !== undefined) {
+      const settledAt = view.isSettled ? askedAt : Math.min(this.known.settledAt, askedAt);
+      this.known = { ...NO_KNOWN_REPLICAS, live: view.liveReplicas, settledAt };
+    }
     const layout = JSON.stringify(view.ranges);
     if (this.isClosed || layout === this.layout || view.ranges.length === 0) return;
     this.layout = layout;

@@ -14,6 +14,8 @@ export interface View {
   readonly peers: readonly Endpoint[];
   /** From a Sentinel: how many replicas it last saw following the primary. */
   readonly liveReplicas?: number;
+  /** From a Sentinel: it sees no sign that a replica is being promoted. */
+  readonly isSettled?: boolean;
 }
 
 /** Asks one node, a Cluster member or a Sentinel, for its view. */
@@ -63,10 +65,14 @@ export function askSentinel(masterName: string): ViewQuery {
       replica["master-link-status"] === "ok" &&
       !/down|disconnected/.test(replica.flags ?? "") &&
       !(replica.ip === primary.host && Number(replica.port) === primary.port);
+    const isPromoted = (replica: Fields): boolean =>
+      replica["role-reported"] === "master" && !replica.flags?.includes("down");
+    const [state, listed] = [parsePairs(master), (replicas as unknown[]).map(parsePairs)];
     return {
       ...viewOfOne(primary),
-      liveReplicas: (replicas as unknown[]).map(parsePairs).filter(isLive).length,
-      epoch: Number(parsePairs(master)["config-epoch"]),
+      liveReplicas: listed.filter(isLive).length,
+      isSettled: !state.flags?.includes("failover_in_progress") && !listed.some(isPromoted),
+      epoch: Number(state["config-epoch"]),
       peers: (others as unknown[]).map(parsePairs).map((peer) => ({ host: String(peer.ip), port: Number(peer.port) })),
     };
   };

@@ -157,6 +157,18 @@ describe("Sentinel", { timeout: 60_000 }, () => {
     await expect(write(client, "key", "held", { timeoutMs: 400 })).rejects.toThrow("replicas");
   });
 
+  test("nor while a Sentinel that may be promoting a replica is frozen", async () => {
+    const redis = await temporary(startSentinel());
+    const client = await connect(redis.url);
+    await write(client, "key", "before");
+    for (const sentinel of redis.sentinels) sentinel.pause();
+    await redis.nodes[1].command("REPLICAOF", "NO", "ONE");
+    await expect(write(client, "key", "held", { timeoutMs: 6500 })).rejects.toThrow("replicas");
+    await redis.nodes[1].kill();
+    for (const sentinel of redis.sentinels) sentinel.resume();
+    await write(client, "key", "after");
+  });
+
   test("holds confirms and raises an alarm while there is no replica", async () => {
     const redis = await temporary(startSentinel({ replicas: 1 }));
     await redis.nodes[1].kill();

@@ -120,7 +120,7 @@ describe("the replicas to wait for", () => {
       return awaited.isStaleOnePromotable ? "held" : awaited.count;
     });
   }
-  const one = { live: 0, candidates: 1, syncs: 1, restartedMsAgo: Infinity };
+  const one = { live: 0, candidates: 1, syncs: 1, settledAt: Infinity, restartedMsAgo: Infinity };
 
   test("include one that has left, for the 175 s in which Redis's defaults would promote it", () => {
     expect(follow(one, [0, 0, SYNCED], [1, 1], [175, 175], [177, 177])).toEqual([1, "held", "held", 0]);

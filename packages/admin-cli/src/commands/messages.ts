@@ -75,7 +75,7 @@ async function transfer({ print, signal, options }: Context<{ limit?: number }>,
   print.result({ messages: moved, skipped, full }, `${done} ${moved} messages${left}`);
   if (full.length > 0) {
     const names = full.map((name) => `'${name}'`).join(", ");
-    throw new Failure(EXIT.temporary, `Stopped at the length limit of ${names}. The rest are where they were.`);
+    throw new Failure(EXIT.temporary, `Stopped for want of room in ${names}. The rest are where they were.`);
   }
   if (signal.aborted) throw new Failure(EXIT.temporary, "Interrupted. Nothing is lost; run it again for the rest.");
 }

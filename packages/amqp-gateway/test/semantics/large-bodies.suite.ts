@@ -3,7 +3,7 @@ import { afterEach, expect, test } from "vitest";
 import { consume } from "../fixture.js";
 import { LONG_MS, roundTrip } from "./tools.js";
 
-// Each is past the 32 KiB from which a body is stored apart from its message.
+// Each is past the 6 KiB from which a body is stored apart from its message.
 const [ONE, TWO] = [randomBytes(32_769), randomBytes(200_000)];
 
 const nameOf = ({ content }) =>

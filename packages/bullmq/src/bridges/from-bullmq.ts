@@ -4,7 +4,7 @@ import { pause, untilAborted } from "../task.js";
 import type { JobWithJson } from "../verbatim.js";
 import { MOST_JOBS_IN_HAND, type OpenQueue, onJobError, work } from "../worker.js";
 import { Batcher, type BridgeContext } from "./batcher.js";
-import { messageOf } from "./translate.js";
+import { identityOf, messageOf } from "./translate.js";
 
 /** A job that Warren will not take stays in BullMQ, and is offered again after this. */
 const OFFER_AGAIN_MS = 5000;
@@ -37,7 +37,7 @@ export async function drainBullMq(context: BridgeContext, open: OpenQueue): Prom
   const publish = async (job: JobWithJson): Promise<Handover> => {
     try {
       if (job.repeatJobKey) await checkRepeat(job, open);
-      const outcome = await publisher.send(messageOf(job, bridge));
+      const outcome = await publisher.send(messageOf(job, bridge), { once: identityOf(job) });
       if (outcome !== "stored") throw new Error(REFUSALS[outcome]);
       attempt.succeed();
       onMoved(1);

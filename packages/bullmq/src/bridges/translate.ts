@@ -27,7 +27,7 @@ export function jobOf(message: Message): { name: string; data: string } {
 }
 
 /** Names the job wherever it goes. With the time, because a job's id can be used again once the job is removed. */
-function identityOf({ queueQualifiedName, id, timestamp }: JobWithJson): string {
+export function identityOf({ queueQualifiedName, id, timestamp }: JobWithJson): string {
   const identity = JSON.stringify([queueQualifiedName, id, timestamp]);
   return createHash("sha256").update(identity).digest("hex").slice(0, 32);
 }

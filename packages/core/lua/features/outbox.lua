@@ -82,6 +82,11 @@ function Outbox.countWaiting(queue)
   return queue.settings.deadLettersWait and command("XLEN", Keys.outboxNamed(queue.id)) or 0
 end
 
+-- Messages that were moved out of the queue, and wait for room in their target.
+function Outbox.countMoving(queue)
+  return queue.state.hasMoved and command("XLEN", Keys.outboxNamed(movesOf(queue))) or 0
+end
+
 -- An outbox outlives its entries, so that its ids keep rising, but not its queue as well.
 function Outbox.retireIfEmpty(name)
   local key = Keys.outboxNamed(name)

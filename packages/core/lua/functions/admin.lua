@@ -113,6 +113,7 @@ end)
 -- allowed.
 operations.transfer = withQueue(function(queue, request)
   local count, seen = 0, 0
+  queue.state.hasMoved = true
   while seen < #request.refs and Budget.steps > 0 do
     local page, ready = { unpack(request.refs, seen + 1, seen + Budget.page(#request.refs - seen)) }, {}
     for _, message in ipairs(Store.find(queue, page)) do

@@ -10,7 +10,7 @@
 --   again, the queues that are gone, and why one failed.
 --
 -- What is below a floor has been forwarded. From there on the partition remembers the `ids` that every queue has had,
--- and for the others how far each queue is `through`.
+-- and in `partial`, by queue, those that only some have. A letter that waits may be sent to other queues the next time.
 local Call = require("queue/call")
 local Enqueue = require("queue/enqueue")
 local Envelope = require("base/envelope")
@@ -24,21 +24,53 @@ local Screening = require("features/screening")
 local command = require("base/command")
 
 local STAGED_BODY_LIFE_MS = "30000"
+-- The record of a queue's own outbox must not outlive the queue for ever. Losing one early can only repeat a letter.
+local RECORD_LIFE_MS = "86400000"
+
+local function ownKey(request)
+  return string.find(request.outbox, "%D") and Keys.forwarded .. ":" .. request.outbox
+end
+
+local function setFrom(ids, floor)
+  local set = {}
+  for _, id in ipairs(ids) do
+    set[id] = id >= floor or nil
+  end
+  return set
+end
+
+local function listOf(set, except)
+  local ids = {}
+  for id in pairs(set) do
+    ids[#ids + 1] = not except[id] and id or nil
+  end
+  return ids
+end
 
 local function recall(request)
-  local packed = command("HGET", Keys.forwarded, request.outbox)
+  local key = ownKey(request)
+  local packed = key and command("GET", key) or not key and command("HGET", Keys.forwarded, request.outbox)
   local stored = packed and cmsgpack.unpack(packed) or { floor = "", ids = {} }
-  local record = { floor = stored.floor > request.floor and stored.floor or request.floor, ids = {}, through = {} }
-  local known = {}
-  for _, id in ipairs(stored.ids) do
-    if id >= record.floor then
-      known[id], record.ids[#record.ids + 1] = true, id
-    end
+  local floor = stored.floor > request.floor and stored.floor or request.floor
+  local record = { floor = floor, known = setFrom(stored.ids, floor), partial = {} }
+  for queueId, ids in pairs(stored.partial or {}) do
+    record.partial[queueId] = setFrom(ids, floor)
   end
-  for queueId, id in pairs(stored.through or {}) do
-    record.through[queueId] = id >= record.floor and id or nil
+  return record
+end
+
+-- Written for a repeat too, or the WAIT behind it would cover nothing.
+local function remember(request, record)
+  local stored, key = { floor = record.floor, ids = listOf(record.known, {}), partial = {} }, ownKey(request)
+  for queueId, set in pairs(record.partial) do
+    local ids = listOf(set, record.known)
+    stored.partial[queueId] = ids[1] and ids
   end
-  return record, known
+  if key then
+    command("SET", key, cmsgpack.pack(stored), "PX", RECORD_LIFE_MS)
+  else
+    command("HSET", Keys.forwarded, request.outbox, cmsgpack.pack(stored))
+  end
 end
 
 local function stage(letter)
@@ -70,23 +102,25 @@ local function offer(queue, letter, position, dropped)
 end
 
 local store = Operation.define(function(queue, target, run)
-  local through = run.record.through
+  local record = run.record
+  local had = record.partial[queue.id] or {}
+  record.partial[queue.id] = had
   for _, position in ipairs(target.envelopes) do
     local letter = run.letters[position]
-    if letter.id >= run.record.floor and not run.known[letter.id] and letter.id > (through[queue.id] or "") then
+    if letter.id >= record.floor and not record.known[letter.id] and not had[letter.id] then
       if not offer(queue, letter, position, run.dropped) then
         Flow.advance(queue)
         return { waitsFrom = position }
       end
-      through[queue.id] = letter.id
+      had[letter.id] = true
     end
   end
   Flow.advance(queue)
 end)
 
 return Call.define(function(request)
-  local record, known = recall(request)
-  local run, result, gone = { letters = request.letters, record = record, known = known, dropped = {} }, {}, {}
+  local record = recall(request)
+  local run, result, gone = { letters = request.letters, record = record, dropped = {} }, {}, {}
   for _, target in ipairs(request.targets) do
     local exception = store(target, run)
     if exception then
@@ -96,12 +130,11 @@ return Call.define(function(request)
     end
   end
   for position, letter in ipairs(request.letters) do
-    if position < (result.waitsFrom or math.huge) and letter.id >= record.floor and not known[letter.id] then
-      record.ids[#record.ids + 1] = letter.id
+    if position < (result.waitsFrom or math.huge) and letter.id >= record.floor then
+      record.known[letter.id] = true
     end
   end
-  -- Written for a repeat too, or the WAIT behind it would cover nothing.
-  command("HSET", Keys.forwarded, request.outbox, cmsgpack.pack(record))
+  remember(request, record)
   result.dropped, result.gone = run.dropped[1] and run.dropped, gone[1] and gone
   return result
 end)

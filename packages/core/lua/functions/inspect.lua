@@ -60,7 +60,7 @@ operations.statistics = Operation.define(function(queue)
     state.redelivered,
     state.acked,
     state.deadLettered,
-    Outbox.countWaiting(queue),
+    Outbox.countWaiting(queue) + Outbox.countMoving(queue),
     state.droppedDeadLetters or 0,
     state.deduplicated,
     state.paused and 1 or 0,

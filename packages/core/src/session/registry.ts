@@ -2,6 +2,10 @@ import type { Link, RedisClient, RunOptions } from "@warrenmq/redis";
 import { scripts } from "../generated/scripts.js";
 import { presenceChannel, registryKeys } from "../keys.js";
 
+/** The higher takes the duty. Both are above those of 0.1.0, whose keeper does not see the queues' own outboxes. */
+const WORKER_RANK = 2;
+const SERVER_RANK = 3;
+
 export interface SessionDescription {
   readonly role: "server" | "worker" | "tool";
   readonly name: string;
@@ -49,7 +53,7 @@ export class SessionRegistry {
       link.address,
       link.runId,
       Number(wasDisturbed()),
-      Number(isServer),
+      isServer ? SERVER_RANK : WORKER_RANK,
     ]);
     const [onDuty, sessions, departures] = reply as [number, number, number];
     return { isOnDuty: onDuty === 1, sessions, departures };

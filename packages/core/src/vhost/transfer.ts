@@ -20,8 +20,8 @@ export interface TransferOptions {
 
 export interface TransferResult {
   moved: number;
-  /** The queues whose length limits left messages where they were. */
-  readonly full: string[];
+  /** The queues whose want of room left messages where they were. */
+  full: string[];
   /** Messages that a replay left where they were, since they never died or their queue is gone. */
   skipped: number;
 }
@@ -41,6 +41,8 @@ interface Room {
 /** Moves ready messages to other queues, as far as those have room. An interruption neither loses nor doubles any. */
 export class Transfer {
   private readonly result: TransferResult = { moved: 0, full: [], skipped: 0 };
+  /** Of the targets of the page in hand. */
+  private readonly rooms = new Map<QueueDefinition, Room>();
   /** Of the last message that was left where it is. */
   private after: PeekPosition | undefined;
 
@@ -64,8 +66,11 @@ export class Transfer {
         result.moved += sent.count;
         refs.splice(0, sent.seen);
       }
-      // A publisher took the room meanwhile. What has left this queue enters the target as soon as it has room again.
-      if (!(await this.tools.emptyOutbox(partition, `${definition.id}:moved`))) break;
+      if (!(await this.tools.emptyOutbox(partition, `${definition.id}:moved`))) {
+        // A publisher took the room, or memory is short. What has left this queue enters its target when it can.
+        result.full = [...new Set([...result.full, ...this.rooms.keys().map(({ name }) => name)])];
+        break;
+      }
       onProgress?.(result.moved);
     }
     return result;
@@ -73,14 +78,14 @@ export class Transfer {
 
   /** The refs of up to `wanted` of the next messages that can go, or undefined when none is left to look at. */
   private async choose(readyUntil: number, wanted: number): Promise<string[] | undefined> {
-    const { result, after } = this;
+    const { result, after, rooms } = this;
     const { definition, partition } = this.source;
     const request = { op: "peek", queue: definition.id, count: Math.min(PAGE, wanted), after, readyUntil } as const;
     const { result: page, attachments } = await partition.peek(request);
     if (page.status) throw await this.tools.queues.gone(definition);
     if (!page.messages) return undefined;
 
-    const rooms = new Map<QueueDefinition, Room>();
+    rooms.clear();
     const refs: string[] = [];
     for (const [index, { ref, position }] of page.messages.entries()) {
       const message = new StoredMessage(attachments[index] as Buffer);

@@ -1,7 +1,7 @@
 import { Broker } from "@warrenmq/core";
 import { type Deployment, deployments } from "@warrenmq/testkit";
 import { EMPTY_TABLE, encodeProperties, tableFromPlain } from "@warrenmq/wire";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { numberOf, openQueue, range } from "./support.js";
 
 const soon = { interval: 5, timeout: 10_000 };
@@ -55,6 +55,34 @@ describe.each(deployments)("on $name", ({ start }) => {
       await expect.poll(source.statistics, soon).toMatchObject({ deadLettersWaiting: 0 });
     });
 
+    test("is stored once in a queue that it is rebound to, though that took a later one", async () => {
+      const { exchanges, bindings } = broker.vhost();
+      const [full, open] = [
+        await openQueue(broker, { "x-max-length": 0, "x-overflow": "reject-publish" }),
+        await openQueue(broker),
+      ];
+      await exchanges.declare({ name: "by-kind", type: "headers" });
+      const binding = (kind, { name }) => ({
+        source: "by-kind",
+        destinationType: "queue",
+        destination: name,
+        routingKey: "",
+        arguments: tableFromPlain({ kind }),
+      });
+      await Promise.all([bindings.add(binding(0, full)), bindings.add(binding(1, open))]);
+      const source = await openQueue(broker, {
+        ...AT_LEAST_ONCE,
+        "x-dead-letter-exchange": "by-kind",
+        "x-message-ttl": 0,
+      });
+      await Promise.all(range(2).map((kind) => source.send(kind, { headers: tableFromPlain({ kind }) })));
+      await expect.poll(() => contentsOf(open), soon).toEqual([1]);
+      await bindings.add(binding(0, open));
+      await bindings.remove(binding(0, full));
+      await expect.poll(source.statistics, soon).toMatchObject({ deadLettersWaiting: 0 });
+      expect(await contentsOf(open)).toEqual([1, 0]);
+    });
+
     test("waits for its exchange to be declared, and takes up its queue's room meanwhile", async () => {
       const limit = { "x-max-length": 10, "x-overflow": "reject-publish" };
       const source = await openQueue(broker, { ...AT_LEAST_ONCE, ...limit, "x-dead-letter-exchange": "late" });
@@ -101,6 +129,22 @@ describe.each(deployments)("on $name", ({ start }) => {
       [1, 2, 0, 1, 2],
       [20, 21, 0],
     ]);
+  });
+
+  test("a move whose room a publisher takes says so, and what has left arrives later", async () => {
+    const [source, target] = [await openQueue(broker), await openQueue(broker, { "x-max-length": 3 })];
+    await source.sendAll(range(3));
+    const { contents } = broker.vhost();
+    const { partition } = await broker.vhost().queues.locate(source.name);
+    const { administer } = partition;
+    const spy = vi.spyOn(partition, "administer").mockImplementation(async (request) => {
+      if (request.op === "transfer") await target.sendAll([20, 21]);
+      return administer.call(partition, request);
+    });
+    expect(await contents.move(source.name, target.name)).toEqual({ moved: 3, full: [target.name], skipped: 0 });
+    spy.mockRestore();
+    expect(await source.statistics()).toMatchObject({ ready: 0, deadLettersWaiting: 2 });
+    await expect.poll((await target.consume({ autoAck: true })).numbers, soon).toEqual([20, 21, 0, 1, 2]);
   });
 
   test("a long move takes what was ready when it began, in order", async () => {
