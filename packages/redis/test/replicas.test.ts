@@ -116,11 +116,11 @@ describe("the replicas to wait for", () => {
     const awaited = new AwaitedReplicas();
     return readings.map(([at, silent, ...replicas]) => {
       const info = Object.fromEntries(replicas.map((text, index) => [`slave${index}`, `ip=a,port=${index},${text}`]));
-      awaited.update(info, { ...known, heardAt: (at - silent) * 1000 }, timeouts, at * 1000);
+      awaited.update(info, { ...known, settledAt: Infinity, heardAt: (at - silent) * 1000 }, timeouts, at * 1000);
       return awaited.isStaleOnePromotable ? "held" : awaited.count;
     });
   }
-  const one = { live: 0, candidates: 1, syncs: 1, settledAt: Infinity, restartedMsAgo: Infinity };
+  const one = { live: 0, candidates: 1, syncs: 1, restartedMsAgo: Infinity };
 
   test("include one that has left, for the 175 s in which Redis's defaults would promote it", () => {
     expect(follow(one, [0, 0, SYNCED], [1, 1], [175, 175], [177, 177])).toEqual([1, "held", "held", 0]);

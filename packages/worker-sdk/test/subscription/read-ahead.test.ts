@@ -4,8 +4,8 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import { Broker } from "@warrenmq/core";
 import { type Deployment, deployments, endProcess, eventually, killWithParent, Random } from "@warrenmq/testkit";
 import { returnReadAhead } from "@warrenmq/worker-sdk/subscription";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { numberOf, openQueue, range } from "./support.js";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { attach, numberOf, openQueue, range } from "./support.js";
 
 /** A loaded machine can end a read-ahead before its time, so a scene is played until one shows what it is meant to. */
 const TAKES = 6;
@@ -152,6 +152,23 @@ describe.each(deployments)("read-ahead on $name", ({ start }) => {
     // A run ends with its millisecond.
     await sleep(2);
     expect(await sharesOf(1)).toEqual([[0], [], []]);
+  });
+
+  test("messages that gather under many small publishes all arrive, in order and with no further traffic", async () => {
+    const queue = await openQueue(broker);
+    const { subscription, numbers } = await queue.consume({ prefetch: 1, autoAck: true });
+    const { registration } = subscription;
+    registration.readAhead = { credit: 400 };
+    registration.onPoll();
+    await subscription.flush();
+    const onBatch = vi.spyOn(registration, "onBatch");
+    const tools = await Promise.all(range(8).map(() => Broker.open(redis.url, { role: "tool" })));
+    onTestFinished(() => Promise.all(tools.map((tool) => tool.close())));
+    const publishers = tools.map((tool) => attach(tool, queue.definition));
+    for (let round = 0; !onBatch.mock.calls.some(([{ head }]) => head.callBack); round++) {
+      await Promise.all(publishers.map(({ send }) => send(round)));
+      await expect.poll(() => numbers().slice(round * 8), { interval: 1 }).toEqual(publishers.map(() => round));
+    }
   });
 
   test("an urgent message overtakes what was read ahead, once the consumer is slow", async () => {
