@@ -18,12 +18,16 @@ export class VerbatimQueue extends Queue {
 }
 
 export class VerbatimWorker extends Worker {
+  /** When Redis last answered a request for a job, with one or with none. */
+  answeredAt = performance.now();
+
   protected override createJob(stored: JobJson, jobId: string): JobWithJson {
     return Object.assign(super.createJob(stored, jobId), { json: stored.data || "{}" });
   }
 
   /** BullMQ 6 would add the next run of an older version's repeatable job without its data, or fail. */
   protected override async nextJobFromJobData(stored?: JobJson, jobId?: string, token?: string): Promise<Job> {
+    this.answeredAt = performance.now();
     if (!stored?.repeatJobKey) return super.nextJobFromJobData(stored, jobId, token);
     const { repeatJobKey, ...unrepeated } = stored;
     const hasScheduler = await (await this.jobScheduler).isJobScheduler(repeatJobKey);

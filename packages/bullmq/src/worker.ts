@@ -7,6 +7,8 @@ import { type JobWithJson, VerbatimQueue, VerbatimWorker } from "./verbatim.js";
 /** A dead server's jobs are taken over once their locks have run out, at the next check but one. */
 const LOCK_MS = 10_000;
 const STALLED_CHECK_MS = 1000;
+/** An idle worker asks for a job at least every 10 s. */
+const LONGEST_SILENCE_MS = 12_000;
 const CLOSE_PATIENCE_MS = 3000;
 /** A worker fetches this many one by one before it starts any or renews a lock, and that must fit within the lock. */
 export const MOST_JOBS_IN_HAND = 32;
@@ -58,7 +60,15 @@ export async function work(
   attempt: Attempt,
   processor: (job: JobWithJson, token?: string) => Promise<void>,
 ): Promise<void> {
-  const worker = new VerbatimWorker(queue.name, processor as Processor, {
+  let inHand = 0;
+  const counted = (job: JobWithJson, token?: string): Promise<void> => {
+    inHand++;
+    return processor(job, token).finally(() => {
+      inHand--;
+      worker.answeredAt = performance.now();
+    });
+  };
+  const worker = new VerbatimWorker(queue.name, counted as Processor, {
     connection: client,
     prefix: queue.opts.prefix,
     settings: queue.opts.settings,
@@ -71,7 +81,15 @@ export async function work(
     runRetryDelay: 100,
   });
   worker.on("error", onJobError(attempt));
+  // A worker keeps the errors of its connections to itself, and can go on retrying one that will never open again.
+  const watchdog = setInterval(() => {
+    const isResting = inHand > 0 || (worker as unknown as { limitUntil: number }).limitUntil > Date.now();
+    if (isResting) worker.answeredAt = performance.now();
+    if (performance.now() - worker.answeredAt > LONGEST_SILENCE_MS)
+      attempt.fail(new Error("its BullMQ worker has stopped getting answers from Redis"));
+  }, STALLED_CHECK_MS);
   await aborted(attempt.signal);
+  clearInterval(watchdog);
   // Closing waits for the worker's own connection, which may never have opened.
   await untilAborted(worker.close(), attempt.signal, 2 * CLOSE_PATIENCE_MS);
 }

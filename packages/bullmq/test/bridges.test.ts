@@ -266,6 +266,27 @@ describe.concurrent("running bridges", { timeout: 60_000 }, () => {
     expect(await workerConnections()).toEqual(before);
   });
 
+  test("a bridge whose worker hangs without an error starts over", async ({ expect, onTestFinished }) => {
+    const { promise: hung, resolve: onHung } = Promise.withResolvers();
+    const { waitForJob } = Worker.prototype;
+    let stuck: Worker | undefined;
+    Worker.prototype.waitForJob = async function (...args) {
+      if (this.name === "hang") stuck ??= this;
+      if (this !== stuck) return waitForJob.apply(this, args);
+      onHung();
+      await once(this, "closing");
+      return Infinity;
+    };
+    onTestFinished(() => {
+      Worker.prototype.waitForJob = waitForJob;
+    });
+    await declareQueue(broker, "hang");
+    await setBridge("hang", "--from-bullmq", "hang", "--to-queue", "hang", "--redis", other.url);
+    await hung;
+    await bullQueue("hang", other.url).add("job", 1);
+    await soon(async () => expect(await countOf("hang")).toBe(1));
+  });
+
   test("no job is lost or doubled when a server dies before telling BullMQ", async ({ expect, onTestFinished }) => {
     const redis = await startRedis();
     onTestFinished(() => redis.stop());

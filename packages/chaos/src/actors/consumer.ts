@@ -12,13 +12,12 @@ const FAILED_ONE_IN = 5;
 const HOLD_MS = 10;
 
 export async function consume(stage: Stage, client: Client, isWanted: (stop: Stop) => boolean): Promise<void> {
-  const starts = FLOWS.flatMap(({ stops }, flow) =>
-    stops.map(
-      (stop, index) =>
-        isWanted(stop) && client.consume(stop.queue, prefetchFor(stop), handlerFor(stage, flow, stop, index)),
-    ),
-  );
-  await Promise.all(starts);
+  for (const [flow, { stops }] of FLOWS.entries()) {
+    for (const [index, stop] of stops.entries()) {
+      // One at a time, since an AMQP channel's prefetch applies to whichever consumer starts next.
+      if (isWanted(stop)) await client.consume(stop.queue, prefetchFor(stop), handlerFor(stage, flow, stop, index));
+    }
+  }
 }
 
 /** What one consumer reads ahead and hands back reaches another unflagged and late, so order shows only without it. */

@@ -5,11 +5,15 @@ local Store = require("store/store")
 
 local Failover = {}
 
+local SERIAL_LEAP = 2 ^ 24
+
 function Failover.notice(queue)
   local state = queue.state
   if Context.promotion ~= state.promotion then
     queue.changed = true
     state.promotion, state.doubtfulUntil = Context.promotion, Store.seal(queue)
+    -- The failed primary may have given out refs of delayed messages that never got here, and a cancel could name one.
+    state.serial = state.serial + SERIAL_LEAP * (1 + Context.now % 256)
   end
 end
 

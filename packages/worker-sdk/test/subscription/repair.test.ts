@@ -44,6 +44,23 @@ test.each([undefined, "600000"])("cancelling a message that has fallen due chang
   await expect.poll((await queue.consume()).numbers, soon).toEqual([0, 1]);
 });
 
+test("a ref from a replaced primary names no other delayed message on its successor", async () => {
+  const [old, promoted] = await Promise.all([startRedis(), startRedis()]);
+  onTestFinished(() => Promise.all([old.stop(), promoted.stop()]));
+  const before = await open("tool", old.url);
+  const queue = await openQueue(before);
+  await promoted.nodes[0].command("REPLICAOF", old.nodes[0].host, old.nodes[0].port);
+  await expect.poll(() => promoted.nodes[0].info("replication"), soon).toMatchObject({ master_link_status: "up" });
+  await promoted.nodes[0].command("REPLICAOF", "NO", "ONE");
+
+  const later = { headers: tableFromPlain({ "x-delay": 600_000 }) };
+  await queue.send(0, later);
+  const [{ ref }] = await queue.peek({ delayed: true });
+  const after = await open("tool", promoted.url);
+  await attach(after, queue.definition).send(1, later);
+  await expect(after.vhost().contents.remove(queue.name, ref)).rejects.toThrow("already due or gone");
+});
+
 test("messages that the counters miss are found by a server, which raises an alarm", async () => {
   const queue = await openQueue(await open("tool"));
   await queue.send(0);
