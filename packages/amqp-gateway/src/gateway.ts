@@ -6,7 +6,7 @@ import type { Logger } from "@warrenmq/base";
 import type { Broker } from "@warrenmq/core";
 import type { Alarm } from "@warrenmq/redis";
 import type { CertificateName } from "./connection/certificate.js";
-import { Clients } from "./connection/clients.js";
+import { AmqpClients } from "./connection/clients.js";
 import { completeLimits, type GatewayLimits } from "./limits.js";
 
 /** Keep-alive finds dead peers that have turned heartbeats off. */
@@ -58,7 +58,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   const server: Server = tls
     ? new TlsServer({ ...SOCKET_OPTIONS, ...tlsHandshake, ...tls })
     : createServer(SOCKET_OPTIONS);
-  const clients = new Clients(broker, limits, logger, options);
+  const clients = new AmqpClients(broker, limits, logger, options);
   let closing: Promise<void> | undefined;
 
   server.maxConnections = limits.maxConnections;

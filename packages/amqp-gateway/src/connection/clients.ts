@@ -21,7 +21,7 @@ import type { TotalRequestMemory } from "./request-memory.js";
 import { Sasl } from "./sasl.js";
 
 /** All of a gateway's sockets, from the handshake until the last of their work is done. */
-export class Clients implements ClientProvider, GatewayContext {
+export class AmqpClients implements ClientProvider, GatewayContext {
   readonly accessControl: AccessControl;
   shortage: string | undefined;
   private readonly sockets = new Set<AmqpSocket>();

@@ -19,7 +19,7 @@ interface Destination<Item> {
 }
 
 /** Carries what the source hands over in order and in batches, as far as the destination has room. */
-export class Batcher<Item> {
+export class BridgeBatcher<Item> {
   /** How many items the source may have handed over at a time. */
   readonly capacity: number;
   private readonly items: Item[] = [];

@@ -3,7 +3,7 @@ import { DelayedError, WaitingError } from "bullmq";
 import { pause, untilAborted } from "../task.js";
 import type { JobWithJson } from "../verbatim.js";
 import { MOST_JOBS_IN_HAND, type OpenQueue, onJobError, work } from "../worker.js";
-import { Batcher, type BridgeContext } from "./batcher.js";
+import { BridgeBatcher, type BridgeContext } from "./batcher.js";
 import { identityOf, messageOf } from "./translate.js";
 
 /** A job that Warren will not take stays in BullMQ, and is offered again after this. */
@@ -29,7 +29,7 @@ export async function drainBullMq(context: BridgeContext, open: OpenQueue): Prom
   const { broker, bridge, attempt, onMoved } = context;
   const vhost = broker.vhost(bridge.vhost);
   const publisher = vhost.publisher({ waitsForRoom: true });
-  const batcher = new Batcher<{ job: JobWithJson; decide(handover: Handover): void }>(context);
+  const batcher = new BridgeBatcher<{ job: JobWithJson; decide(handover: Handover): void }>(context);
   const countWaiting = async (): Promise<number> => {
     const { definition } = await vhost.queues.locate(bridge.queue as string);
     return (await vhost.contents.statistics(definition))?.ready ?? 0;

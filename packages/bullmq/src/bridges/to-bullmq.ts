@@ -2,7 +2,7 @@ import { describeResource } from "@warrenmq/base";
 import { type Delivery, Subscription } from "@warrenmq/worker-sdk/subscription";
 import { untilAborted } from "../task.js";
 import type { OpenQueue } from "../worker.js";
-import { Batcher, type BridgeContext } from "./batcher.js";
+import { BridgeBatcher, type BridgeContext } from "./batcher.js";
 import { jobOf } from "./translate.js";
 
 const BATCH_BYTES = 4 * 1024 * 1024;
@@ -16,7 +16,7 @@ export async function feedBullMq(context: BridgeContext, open: OpenQueue): Promi
   const { client, queue, writeReplicated } = open;
   const { broker, bridge, attempt, onMoved } = context;
   const source = bridge.queue as string;
-  const batcher = new Batcher<Delivery>(context);
+  const batcher = new BridgeBatcher<Delivery>(context);
   const remembered: string[] = [];
   let heldBytes = 0;
   // A queue that BullMQ cannot write to must not take messages from Warren's own consumers.

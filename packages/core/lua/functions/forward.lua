@@ -80,7 +80,7 @@ local function stage(letter)
 end
 
 -- Returns false if the letter has to wait.
-local function offer(queue, letter, position, dropped)
+local function tryToStore(queue, letter, position, dropped)
   local envelope, whenFull = Call.envelope(position), letter.whenFull
   local bytes = #envelope + (letter.body and select(3, Envelope.header(envelope)) or 0)
   local isGuarded = whenFull == "move" or (whenFull ~= "take" and Limits.refuseWhenFull(queue.settings))
@@ -108,7 +108,7 @@ local store = Operation.define(function(queue, target, run)
   for _, position in ipairs(target.envelopes) do
     local letter = run.letters[position]
     if letter.id >= record.floor and not record.known[letter.id] and not had[letter.id] then
-      if not offer(queue, letter, position, run.dropped) then
+      if not tryToStore(queue, letter, position, run.dropped) then
         Flow.advance(queue)
         return { waitsFrom = position }
       end

@@ -5,7 +5,7 @@ import { scripts } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
 import { type CallOptions, CallSeries, callPartition } from "../queues/call.js";
 import type { ConsumerOperations } from "../queues/consumer-operations.js";
-import { BatchCollector, type DeliveryBatch, decodeBatch } from "../queues/delivery-batch.js";
+import { BatchAssembler, type DeliveryBatch, decodeBatch } from "../queues/delivery-batch.js";
 import { type AnyRequest, perform, type RequestOf, type ResultOf } from "../queues/operations.js";
 import type { Session } from "../session/session.js";
 import type { StallWatch } from "../session/stall-watch.js";
@@ -135,10 +135,10 @@ export class Inbox {
   private listen(sessionId: string): void {
     this.close();
     this.sessionId = sessionId;
-    const collector = new BatchCollector();
+    const assembler = new BatchAssembler();
     this.channel = this.redis.listen(this.keys.inboxChannel(sessionId), {
       onMessage: (message) => {
-        const batch = collector.add(message);
+        const batch = assembler.add(message);
         if (batch) this.receive(batch);
       },
       onListening: () => this.disrupt(),

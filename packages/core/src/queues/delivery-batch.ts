@@ -83,7 +83,7 @@ function readHead(first: Buffer): SentHead {
 }
 
 /** Collects the pub/sub messages of one batch after another. Each batch's are published together. */
-export class BatchCollector {
+export class BatchAssembler {
   private head: SentHead | undefined;
   private parts: Buffer[] = [];
 

@@ -11,7 +11,7 @@ const SAMPLE_INTERVAL_PER_TRACK_MS = 4;
 const FORGET_AFTER_MS = 60 * 60_000;
 
 /** Those that the queues cannot count. */
-const MESSAGE_COUNTS = [
+const PROCESS_COUNTS = [
   "confirm",
   "drop_unroutable",
   "return_unroutable",
@@ -21,7 +21,7 @@ const MESSAGE_COUNTS = [
   "get_no_ack",
   "get_empty",
 ] as const;
-const COUNTS = [...MESSAGE_COUNTS, ...CHURN_COUNTS, "publish", "publish_confirmable"] as const;
+const COUNTS = [...PROCESS_COUNTS, ...CHURN_COUNTS, "publish", "publish_confirmable"] as const;
 const EXCHANGE_COUNTS = ["publish_in", "publish_out"] as const;
 
 const TOTAL = "";
@@ -61,12 +61,12 @@ export class TrafficHistory extends Sampler<TrafficTotals> {
   }
 
   /** Without names, of all vhosts that there have been. */
-  messagesOf(vhosts: readonly string[] | undefined, asked: SampleQuery): Measured<(typeof MESSAGE_COUNTS)[number]> {
-    return this.#measure(vhosts?.map((vhost) => keyOf(vhost)) ?? [TOTAL], MESSAGE_COUNTS, 0, asked);
+  messagesOf(vhosts: readonly string[] | undefined, asked: SampleQuery): Measured<(typeof PROCESS_COUNTS)[number]> {
+    return this.#measure(vhosts?.map((vhost) => keyOf(vhost)) ?? [TOTAL], PROCESS_COUNTS, 0, asked);
   }
 
   churnOf(vhosts: readonly string[] | undefined, asked: SampleQuery): Measured<(typeof CHURN_COUNTS)[number]> {
-    return this.#measure(vhosts?.map((vhost) => keyOf(vhost)) ?? [TOTAL], CHURN_COUNTS, MESSAGE_COUNTS.length, asked);
+    return this.#measure(vhosts?.map((vhost) => keyOf(vhost)) ?? [TOTAL], CHURN_COUNTS, PROCESS_COUNTS.length, asked);
   }
 
   /** Undefined, as in RabbitMQ, until something has been published to it. */
