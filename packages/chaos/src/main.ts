@@ -1,5 +1,7 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { availableParallelism } from "node:os";
+import { mapInBatches } from "@warrenmq/base";
 import { killWithParent } from "@warrenmq/testkit";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { FAULTS, faultsFor, type LedgerOptions, type LedgerResult, RESUME_LIMIT_MS } from "./conductor.js";
@@ -13,6 +15,7 @@ const UNSAFE_FAULTS = ["slow fsync", "kill Redis during a slow fsync"];
 
 interface Flags {
   deployment: Redis["kind"][];
+  parallel: number;
   seed: string;
   faults: number;
   messages: number;
@@ -33,7 +36,13 @@ function atLeast(least: number): (text: string) => number {
 
 const program = new Command("npm run chaos --")
   .description("Injects faults under load, and checks that nothing confirmed was lost. Exits with 1 if a check fails.")
-  .addOption(new Option("--deployment <kinds...>", "where to run, side by side").choices(KINDS).default(KINDS))
+  .addOption(new Option("--deployment <kinds...>", "where to run").choices(KINDS).default(KINDS))
+  .option(
+    "--parallel <count>",
+    "deployments at a time; each wants two cores",
+    atLeast(1),
+    Math.max(1, availableParallelism() >> 1),
+  )
   .option("--seed <text>", "repeats the order and choices of faults", "1")
   .option("--faults <count>", "at least this many, over all deployments", atLeast(1), 300)
   .option("--messages <count>", "at least this many confirmed, over all deployments", atLeast(0), 0)
@@ -67,7 +76,7 @@ function showResumptions(results: readonly LedgerResult[]): boolean {
 }
 
 /**
- * Most of a fault is waiting, so deployments run side by side. Each has a process of its own, where its proxies are
+ * Most of a fault is waiting, so deployments can run side by side. Each has a process of its own, where its proxies are
  * not held up by another's audit. Gives nothing if that process fails, which it explains itself.
  */
 async function runApart(options: Omit<LedgerOptions, "log">): Promise<LedgerResult | undefined> {
@@ -87,7 +96,9 @@ async function ledger(): Promise<boolean> {
   const kinds = wanted.filter((kind) => faultsFor(kind, only).length > 0);
   if (kinds.length === 0) program.error("None of those faults suits those deployments.");
   const share = { faults: Math.ceil(flags.faults / kinds.length), messages: flags.messages / kinds.length };
-  const results = await Promise.all(kinds.map((deployment) => runApart({ ...flags, ...share, deployment, only })));
+  const results = await mapInBatches(kinds, flags.parallel, (deployment) =>
+    runApart({ ...flags, ...share, deployment, only }),
+  );
   const verdicts = results.map(
     (result, index) =>
       result !== undefined &&

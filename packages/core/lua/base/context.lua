@@ -5,7 +5,7 @@ local command = require("base/command")
 local Context = {
   -- Redis's time in milliseconds, read once so that it stands still for the whole call on every server version.
   now = 0,
-  -- The caller's session or "", its connection's token, and the node's promotion token.
+  -- The caller's session or "", its connection's token, and the node's promotion token, which is "" until a failover.
   session = "",
   link = "",
   promotion = "",

@@ -2,7 +2,6 @@
 local Context = require("base/context")
 local Pressure = require("features/pressure")
 local Queue = require("queue/queue")
-local Store = require("store/store")
 
 local Throttle = {}
 
@@ -21,10 +20,9 @@ local function withinRate(queue, limit, allowance)
   return math.min(allowance, math.floor(state.tokens))
 end
 
--- How many messages may be delivered now, of those that are available.
-function Throttle.allowance(queue)
-  local state, settings = queue.state, queue.settings
-  local allowance, returned = Store.available(queue)
+-- How many of the `available` messages may be delivered now. `returned` of them have been delivered before.
+function Throttle.cap(queue, available, returned)
+  local state, settings, allowance = queue.state, queue.settings, available
   if allowance == 0 or state.paused or state.expiryRests then
     return 0
   end

@@ -101,14 +101,14 @@ local function tryToStore(queue, letter, position, dropped)
   return true
 end
 
-local store = Operation.define(function(queue, target, run)
-  local record = run.record
+local store = Operation.define(function(queue, target, call)
+  local record = call.record
   local had = record.partial[queue.id] or {}
   record.partial[queue.id] = had
   for _, position in ipairs(target.envelopes) do
-    local letter = run.letters[position]
+    local letter = call.letters[position]
     if letter.id >= record.floor and not record.known[letter.id] and not had[letter.id] then
-      if not tryToStore(queue, letter, position, run.dropped) then
+      if not tryToStore(queue, letter, position, call.dropped) then
         Flow.advance(queue)
         return { waitsFrom = position }
       end
@@ -120,9 +120,9 @@ end)
 
 return Call.define(function(request)
   local record = recall(request)
-  local run, result, gone = { letters = request.letters, record = record, dropped = {} }, {}, {}
+  local call, result, gone = { letters = request.letters, record = record, dropped = {} }, {}, {}
   for _, target in ipairs(request.targets) do
-    local exception = store(target, run)
+    local exception = store(target, call)
     if exception then
       result.waitsFrom = math.min(result.waitsFrom or math.huge, exception.waitsFrom or target.envelopes[1])
       result.error = result.error or exception.error
@@ -135,6 +135,6 @@ return Call.define(function(request)
     end
   end
   remember(request, record)
-  result.dropped, result.gone = run.dropped[1] and run.dropped, gone[1] and gone
+  result.dropped, result.gone = call.dropped[1] and call.dropped, gone[1] and gone
   return result
 end)

@@ -56,6 +56,7 @@ end
 
 -- Delivers up to `wanted` messages, and returns how many. It may have made headway and still return 0.
 function Deliver.some(queue, subscription, wanted)
+  -- Both are nil on a plain queue.
   local isOrdered, doubtfulUntil = queue.settings.orderedBy, queue.state.doubtfulUntil
   -- A read has a price of its own, whatever it returns.
   Budget.deliveries = Budget.deliveries - 2

@@ -10,7 +10,7 @@ local Turns = require("queue/turns")
 local Dispatch = {}
 
 local MOST_TAKERS = 128
--- Up to this many messages are dealt one by one. More go out in equal runs, since each read has a price.
+-- Up to this many messages are dealt one by one. More go out in equal shares, since each read has a price.
 local MOST_DEALT_SINGLY = 100
 local MOST_READ_BYTES = 2097152
 
@@ -77,7 +77,7 @@ end
 -- Returns true if the call's budget ran out while there may be more to deliver.
 function Dispatch.run(queue)
   while queue.state.consumers > 0 do
-    local quota = Throttle.allowance(queue)
+    local quota = Throttle.cap(queue, Store.available(queue))
     if quota <= 0 then
       return false
     end
@@ -99,7 +99,7 @@ end
 
 -- Delivers one message on request. Returns "delivered", "empty", or "again" if the budget ran out.
 function Dispatch.one(queue, subscription)
-  while Throttle.allowance(queue) > 0 do
+  while Throttle.cap(queue, Store.available(queue)) > 0 do
     if not hasBudget() then
       return "again"
     elseif Deliver.some(queue, subscription, 1) > 0 then

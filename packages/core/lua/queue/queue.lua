@@ -2,6 +2,10 @@
 --
 -- The queue's hash holds `identity` (JSON, opaque here), `settings` (JSON), `state` (MessagePack), and for each
 -- subscription `s:<id>` (MessagePack) and `i:<id>` (JSON, for listings).
+--
+-- A plain queue's `state` has the store's `lanes` and `clock`; `held`, the unacked messages; `readyBytes`; `consumers`;
+-- `dueAt`, its next timer; a `serial` number; and totals such as `published`. `leaving` lists subscriptions whose
+-- messages are being returned. Any other field belongs to the feature that sets it, and is absent or 0 without that.
 local Cache = require("base/cache")
 local Context = require("base/context")
 local Keys = require("base/keys")

@@ -1,4 +1,4 @@
--- Names messages. This is the only place that takes a ref or an entry id apart.
+-- Names messages. No other Lua takes a ref or an entry id apart.
 --
 -- A ref is the entry id, followed by "@<priority>" above priority 0. The id's time is when the message was enqueued.
 -- A pack's member has the id that it would get in the loose lane, and "@p" or "@<priority>p". A delayed message's ref

@@ -1,5 +1,5 @@
--- Where a queue keeps its messages. The queue's rules use these verbs, and know nothing of what lies under them:
--- streams, packs and large bodies.
+-- Where a queue keeps its messages. The queue's rules use these verbs, and leave streams, packs and large bodies
+-- to the store. They know only that an entry may count for several messages.
 --
 -- What is appended is an entry: one envelope, or several as a pack. A message that is taken or found is
 -- { ref, envelope, size, flags, holder, marks, ttl }; its other fields are the store's own. Its holder is one of:

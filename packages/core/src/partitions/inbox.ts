@@ -3,7 +3,7 @@ import type { Listening, RedisClient, Script } from "@warrenmq/redis";
 import { Batcher } from "../batcher.js";
 import { scripts } from "../generated/scripts.js";
 import type { PartitionKeys } from "../keys.js";
-import { type CallOptions, CallSeries, callPartition } from "../queues/call.js";
+import { CallSeries, callPartition, type PartitionCallOptions } from "../queues/call.js";
 import type { ConsumerOperations } from "../queues/consumer-operations.js";
 import { BatchAssembler, type DeliveryBatch, decodeBatch } from "../queues/delivery-batch.js";
 import { type AnyRequest, perform, type RequestOf, type ResultOf } from "../queues/operations.js";
@@ -84,7 +84,7 @@ export class Inbox {
   }
 
   /** Makes a call whose reply brings this process's share of the deliveries that it causes. */
-  async call<Result>(script: Script, request: unknown, options: CallOptions): Promise<Result> {
+  async call<Result>(script: Script, request: unknown, options: PartitionCallOptions): Promise<Result> {
     let mayHaveLostBatches = false;
     const onRetry = (): void => {
       mayHaveLostBatches = true;

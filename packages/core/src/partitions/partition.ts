@@ -4,7 +4,7 @@ import { Batcher } from "../batcher.js";
 import { scripts } from "../generated/scripts.js";
 import { PartitionKeys } from "../keys.js";
 import type { AdminOperations } from "../queues/admin-operations.js";
-import { type CallOptions, CallSeries, callPartition, type Reply } from "../queues/call.js";
+import { CallSeries, callPartition, type PartitionCallOptions, type Reply } from "../queues/call.js";
 import type { InspectOperations, PeekOperations } from "../queues/inspect-operations.js";
 import { type AnyRequest, perform, type RequestOf, type ResultOf } from "../queues/operations.js";
 import type { UpkeepOperations } from "../queues/upkeep-operations.js";
@@ -44,7 +44,7 @@ export class Partition {
     this.inbox = new Inbox(redis, this.keys, session, logger);
   }
 
-  call<Result>(script: Script, request: unknown, options: CallOptions): Promise<Reply<Result>> {
+  call<Result>(script: Script, request: unknown, options: PartitionCallOptions): Promise<Reply<Result>> {
     return callPartition(this.redis, this.keys, script, request, options);
   }
 
@@ -74,7 +74,11 @@ export class Partition {
     return this.callOne(scripts.upkeep, request, options);
   }
 
-  private async callOne<Result>(script: Script, request: unknown, options: CallOptions): Promise<Reply<Result>> {
+  private async callOne<Result>(
+    script: Script,
+    request: unknown,
+    options: PartitionCallOptions,
+  ): Promise<Reply<Result>> {
     const ask = (): Promise<Reply<[Result]>> => this.call(script, [request], options);
     const reply = await perform(ask, ({ result }) => result[0]);
     return { ...reply, result: reply.result[0] };

@@ -8,7 +8,7 @@ import type { Destination } from "../model/definitions.js";
 import type { Inbox } from "../partitions/inbox.js";
 import type { Partition } from "../partitions/partition.js";
 import type { Partitions } from "../partitions/partitions.js";
-import { type CallOptions, CallSeries } from "../queues/call.js";
+import { CallSeries, type PartitionCallOptions } from "../queues/call.js";
 import { type Exception, OperationError, stillRepairing } from "../queues/operations.js";
 import { Backlog } from "./backlog.js";
 import type { Publication, PublishOutcome } from "./publication.js";
@@ -176,7 +176,7 @@ export function createWriters(redis: RedisClient, partitions: Partitions): (queu
 
 interface Call {
   readonly request: object;
-  readonly options: CallOptions;
+  readonly options: PartitionCallOptions;
 }
 
 /** Tells the publishers. Messages for a queue that is being repaired are back in the backlog, and hear later. */

@@ -47,6 +47,7 @@ export class PublishPipeline {
       const routes = (await this.storeGuarded(publications)) ? undefined : await this.routeAfresh(publications);
       for (let index = 0; index < publications.length; index++) {
         const publication = publications[index] as Publication;
+        // Routing is itself a step to report. Its "unroutable" stands only if no queue reports better.
         publication.report(routes ? this.handOver(publication, routes[index] as Routing) : "unroutable");
       }
       const lingering =
@@ -111,7 +112,7 @@ export class PublishPipeline {
     return !route.some((name) => this.definitions.queues.has(name) || isReplyAddress(name));
   }
 
-  /** Returns the outcome of routing itself: "unroutable" stands until a queue reports better. */
+  /** Returns the outcome of routing itself. */
   private handOver(publication: Publication, route: Routing): PublishOutcome {
     if (route instanceof WarrenError) return route;
     let outcome: PublishOutcome = "unroutable";

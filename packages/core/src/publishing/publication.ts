@@ -9,7 +9,7 @@ import type { Message } from "../message/envelope.js";
  */
 export type PublishOutcome = "stored" | "unroutable" | "rejected" | WarrenError;
 
-export interface PublishOptions {
+export interface PublicationOptions {
   /** Bypasses routing, for a message that another broker has routed and delayed. Its x-death history is trusted. */
   readonly queue?: string;
   /** A queue stores one message with this token, whichever processes send such within ten minutes. */
@@ -51,7 +51,7 @@ export class Publication extends EncodedMessage {
     message: Message,
     readonly origin: Origin,
     private readonly done: (outcome: PublishOutcome) => void,
-    options: PublishOptions | undefined,
+    options: PublicationOptions | undefined,
   ) {
     super(message, options?.queue === undefined ? undefined : { hasDied: true, bcc: undefined });
     this.queue = options?.queue;

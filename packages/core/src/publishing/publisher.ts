@@ -1,7 +1,7 @@
 import { WarrenError } from "@warrenmq/base";
 import type { Message } from "../message/envelope.js";
 import { EVENT, Traffic, type VhostTraffic } from "../traffic.js";
-import { type Origin, Publication, type PublishOptions, type PublishOutcome } from "./publication.js";
+import { type Origin, Publication, type PublicationOptions, type PublishOutcome } from "./publication.js";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 /** Redis remembers a batch for ten minutes, so that none can be stored twice while it is retried. */
@@ -41,7 +41,7 @@ export class Publisher implements Origin {
    * Throws if the message itself is unacceptable. Otherwise `done` is called once, later, and must not throw.
    * A body in borrowed memory is given back once it is stored. A large body read from Redis is such, so copy it first.
    */
-  publish(message: Message, done: (outcome: PublishOutcome) => void, options?: PublishOptions): void {
+  publish(message: Message, done: (outcome: PublishOutcome) => void, options?: PublicationOptions): void {
     if (this.pendingBytes > MAX_PENDING_BYTES) {
       const limit = `${MAX_PENDING_BYTES / 2 ** 20} MiB of messages`;
       throw new WarrenError("blocked", `${limit} are waiting to be stored; wait for some before publishing more`);
@@ -55,7 +55,7 @@ export class Publisher implements Origin {
   }
 
   /** As `publish`, with errors as rejections. */
-  send(message: Message, options?: PublishOptions): Promise<Exclude<PublishOutcome, WarrenError>> {
+  send(message: Message, options?: PublicationOptions): Promise<Exclude<PublishOutcome, WarrenError>> {
     return new Promise((resolve, reject) => {
       this.publish(message, (outcome) => (typeof outcome === "string" ? resolve(outcome) : reject(outcome)), options);
     });

@@ -25,7 +25,7 @@ export interface Ticket {
   readonly number: number;
 }
 
-export interface CallOptions extends RunOptions {
+export interface PartitionCallOptions extends RunOptions {
   /** Without one, the call must be harmless to repeat. */
   readonly ticket?: Ticket;
   /** Deliveries for this session come back in the reply. */
@@ -48,7 +48,7 @@ export async function callPartition<Result>(
   keys: PartitionKeys,
   script: Script,
   request: unknown,
-  options: CallOptions,
+  options: PartitionCallOptions,
 ): Promise<Reply<Result>> {
   const { ticket, session = "", envelopes = [], sendFirst } = options;
   const json = toLuaJson(request);

@@ -1,6 +1,5 @@
 import { StoredMessage } from "../message/envelope.js";
-import { skipPackHeader } from "../message/pack.js";
-import { refOf } from "./pack-members.js";
+import { isOfMembers, readMembers, refOf } from "./pack-members.js";
 
 const REDELIVERED = 1;
 const ABANDONED = 2;
@@ -112,13 +111,18 @@ export function decodeBatch(parts: readonly Buffer[], head: SentHead = readHead(
   const deliveries: QueuedMessage[] = [];
   let part = 0;
   let bytes = parts[0] as Buffer;
+  const add = (start: number, entry: string, member: number): number => {
+    const delivery = new QueuedMessage(bytes, start, entry, head.marks?.[deliveries.length] ?? 0, member);
+    deliveries.push(delivery);
+    return delivery.end;
+  };
   for (const ref of refsOf(head)) {
     if (offset === bytes.length) {
       bytes = parts[++part] as Buffer;
       offset = 0;
     }
-    if (ref.includes(":")) decodeMembers(ref, bytes, offset, deliveries);
-    else deliveries.push(new QueuedMessage(bytes, offset, ref, head.marks?.[deliveries.length] ?? 0));
+    if (isOfMembers(ref)) readMembers(ref, bytes, offset, add);
+    else add(offset, ref, -1);
     offset = (deliveries.at(-1) as QueuedMessage).end;
   }
   return { head, deliveries };
@@ -128,15 +132,4 @@ function refsOf({ refs }: SentHead): string[] {
   // Most batches of a fleet that keeps up have one ref, which needs no split.
   if (!refs.includes(",")) return refs === "" ? [] : [refs];
   return refs.split(",");
-}
-
-/** A ref of the form `pack:first:count` stands for that many members of a pack. */
-function decodeMembers(ref: string, bytes: Buffer, start: number, deliveries: QueuedMessage[]): void {
-  const [pack, first, count] = ref.split(":") as [string, string, string];
-  let offset = skipPackHeader(bytes, start);
-  for (let member = Number(first), end = member + Number(count); member < end; member++) {
-    const delivery = new QueuedMessage(bytes, offset, pack, 0, member);
-    deliveries.push(delivery);
-    offset = delivery.end;
-  }
 }

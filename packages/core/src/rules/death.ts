@@ -26,7 +26,7 @@ export interface Death {
   readonly attempts?: number;
 }
 
-export interface DeadLetter {
+export interface RecordedDeath {
   readonly properties: Buffer;
   /** Whether the message would return to this queue without a consumer having rejected it on the way round. */
   closesCycle(queueName: string): boolean;
@@ -53,7 +53,7 @@ function shorten(text: string): string {
 }
 
 /** The history has one entry per queue and reason, latest first. A repeat changes only that entry's count and place. */
-export function recordDeath(message: DyingMessage, death: Death): DeadLetter {
+export function recordDeath(message: DyingMessage, death: Death): RecordedDeath {
   const { headers, expiration } = decodeProperties(message.properties);
   const earlier = historyOf(headers);
   const repeated = earlier.find(

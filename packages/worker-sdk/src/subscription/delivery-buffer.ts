@@ -23,7 +23,7 @@ export class DeliveryBuffer {
   /** The next delivery's place in the first batch. */
   private position = 0;
   private isPaused = false;
-  private isPumping = false;
+  private isProceeding = false;
   private fetching: Promise<void> | undefined;
 
   constructor(private readonly target: BufferTarget) {}
@@ -57,7 +57,7 @@ export class DeliveryBuffer {
   }
 
   /** Resolves once the buffer is waiting for nothing but more batches or `resume`. */
-  async settled(): Promise<void> {
+  async fetched(): Promise<void> {
     while (this.fetching !== undefined) await this.fetching;
   }
 
@@ -72,8 +72,8 @@ export class DeliveryBuffer {
 
   /** Passes on as much as is taken. */
   proceed(): void {
-    if (this.isPumping) return;
-    this.isPumping = true;
+    if (this.isProceeding) return;
+    this.isProceeding = true;
     try {
       for (let batch = this.batches[0]; batch && !this.fetching; batch = this.batches[0]) {
         const delivery = batch.deliveries[this.position];
@@ -93,7 +93,7 @@ export class DeliveryBuffer {
         }
       }
     } finally {
-      this.isPumping = false;
+      this.isProceeding = false;
     }
   }
 

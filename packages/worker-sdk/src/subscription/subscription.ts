@@ -131,7 +131,7 @@ export class Subscription {
     await Promise.all([this.flush(), this.vhost.refresh()]);
   }
 
-  /** Resolves once Redis has every settlement made so far, and all that it had sent by then has been offered. */
+  /** Resolves once Redis has every settlement made so far, and all that it had sent by then has reached the buffer. */
   flush(): Promise<void> {
     return this.whenInStep(() => this.catchUp());
   }
@@ -225,7 +225,7 @@ export class Subscription {
 
   private async catchUp(): Promise<void> {
     await this.registration.caughtUp();
-    await this.buffer.settled();
+    await this.buffer.fetched();
   }
 
   private onBatch(batch: DeliveryBatch): void {
