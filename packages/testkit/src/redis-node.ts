@@ -6,7 +6,7 @@ import { Redis } from "ioredis";
 import type { Certificate } from "./certificate.js";
 import { eventually } from "./eventually.js";
 import { freePort } from "./ports.js";
-import { endProcess, isRunning, killWithParent } from "./processes.js";
+import { endProcess, freezeProcess, isRunning, killWithParent } from "./processes.js";
 import { type FaultProxy, startProxy } from "./proxy.js";
 
 export type Argument = string | number | Buffer;
@@ -134,7 +134,7 @@ export class RedisProcess implements RedisNode {
   }
 
   pause(): void {
-    this.child?.kill("SIGSTOP");
+    if (this.child) freezeProcess(this.child);
   }
 
   resume(): void {
