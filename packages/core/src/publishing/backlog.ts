@@ -2,6 +2,7 @@ import type { Destination } from "../model/definitions.js";
 import type { Publication } from "./publication.js";
 import { LARGEST_BATCH, LARGEST_BATCH_BYTES, type PublishBatch, type Target } from "./publish-batch.js";
 
+const MOST_OVERTAKING = 100;
 const MOST_GROUPED = 8 * LARGEST_BATCH;
 
 /** The messages that wait for a writer, each with the queue that it is for. Every queue's messages stay in order. */
@@ -12,12 +13,26 @@ export class Backlog {
   private head = 0;
   /** Those before this index are grouped by queue. Later ones may not join them, or a busy queue starves others. */
   private groupedUntil = 0;
+  /** While a message for very many queues waits: the queues that may have one in those lists. Others' go ahead. */
+  private behindWide: Set<string> | undefined;
+  private overtaking: [Publication, Destination][] = [];
 
   get first(): Publication | undefined {
-    return this.publications[this.head];
+    return this.publications[this.head] ?? this.overtaking[0]?.[0];
   }
 
   add(publication: Publication, queue: Destination): void {
+    if (publication.isWide) {
+      this.behindWide ??= new Set(this.queues.slice(this.head).map(({ id }) => id));
+    } else if (this.behindWide?.has(queue.id) === false && this.overtaking.length < MOST_OVERTAKING) {
+      this.overtaking.push([publication, queue]);
+      return;
+    }
+    this.behindWide?.add(queue.id);
+    this.append(publication, queue);
+  }
+
+  private append(publication: Publication, queue: Destination): void {
     this.publications.push(publication);
     this.queues.push(queue);
   }
@@ -25,10 +40,12 @@ export class Backlog {
   /** Moves the next batch into `batch`. */
   take(batch: PublishBatch<Publication>): void {
     const { publications, queues, head } = this;
+    if (this.overtaking.length > 0) for (const entry of this.overtaking.splice(0)) batch.add(...entry);
     if (head >= this.groupedUntil && publications.length - head > LARGEST_BATCH) this.group();
     for (; this.head < publications.length && !batch.isFull; this.head++) {
       batch.add(publications[this.head] as Publication, queues[this.head] as Destination);
     }
+    if (this.head === publications.length) this.behindWide = undefined;
     if (this.head * 2 < publications.length) return;
     const groupedLeft = this.groupedUntil - this.head;
     this.reset(publications.slice(this.head), queues.slice(this.head));
@@ -39,19 +56,22 @@ export class Backlog {
   putBack(targets: Iterable<Target<Publication>>): void {
     const { publications, queues, head } = this;
     this.reset([], []);
-    for (const { queue, messages } of targets) for (const publication of messages) this.add(publication, queue);
+    for (const { queue, messages } of targets) for (const publication of messages) this.append(publication, queue);
+    for (const entry of this.overtaking.splice(0)) this.append(...entry);
+    this.behindWide = undefined;
     this.reset(this.publications.concat(publications.slice(head)), this.queues.concat(queues.slice(head)));
   }
 
   /** Takes out the messages that `isOver` picks, and returns each once for every queue that it was for. */
   remove(isOver: (publication: Publication) => boolean): Publication[] {
+    if (this.overtaking.length > 0) this.putBack([]);
     const { publications, queues, head } = this;
     const removed: Publication[] = [];
     this.reset([], []);
     for (let index = head; index < publications.length; index++) {
       const publication = publications[index] as Publication;
       if (isOver(publication)) removed.push(publication);
-      else this.add(publication, queues[index] as Destination);
+      else this.append(publication, queues[index] as Destination);
     }
     return removed;
   }

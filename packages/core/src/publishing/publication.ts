@@ -24,6 +24,7 @@ export interface Origin {
   onFinished(publication: Publication, outcome: PublishOutcome): void;
 }
 
+const WIDE = 64;
 const SEVERITY = { unroutable: 0, stored: 1, rejected: 2 };
 
 function severityOf(outcome: PublishOutcome): number {
@@ -56,6 +57,11 @@ export class Publication extends EncodedMessage {
     super(message, options?.queue === undefined ? undefined : { hasDied: true, bcc: undefined });
     this.queue = options?.queue;
     this.once = options?.once;
+  }
+
+  /** Whether so many queues have yet to store it that other messages should not wait for that. */
+  get isWide(): boolean {
+    return this.waitingFor > WIDE;
   }
 
   expectOneMore(): void {

@@ -1,5 +1,6 @@
 import { forEachInTurns, mapInTurns } from "@warrenmq/base";
 import type { Binding, ExchangeDefinition } from "../model/definitions.js";
+import { routingTypeOf } from "../rules/exchange-arguments.js";
 import type { Routable, Route } from "./matcher.js";
 import { createMatcher, matchKeys } from "./router.js";
 
@@ -14,8 +15,37 @@ export interface Trace {
   readonly alternates: { readonly source: string; readonly destination: string }[];
 }
 
-function leadsTo(route: Route, binding: Binding): boolean {
-  return (binding.destinationType === "queue" ? route.queues : route.exchanges).includes(binding.destination);
+async function routeBy(
+  definition: ExchangeDefinition,
+  bindings: readonly Binding[],
+  routingKey: string,
+  message: Routable,
+): Promise<Route> {
+  const matcher = createMatcher(definition);
+  await forEachInTurns(bindings, (binding) => matcher.add(binding));
+  return matchKeys(matcher, routingKey, message);
+}
+
+/** The bindings that a message follows. A hash follows all those of the one destination that it picks. */
+async function followedIn(
+  { definition, bindings }: TracedExchange,
+  routingKey: string,
+  message: Routable,
+): Promise<Binding[]> {
+  if (routingTypeOf(definition) === "x-consistent-hash") {
+    const { queues, exchanges } = await routeBy(definition, bindings, routingKey, message);
+    return bindings.filter((each) =>
+      (each.destinationType === "queue" ? queues : exchanges).includes(each.destination),
+    );
+  }
+  // With a queue of its own for each binding, one match names all that it follows.
+  let count = 0;
+  const numbered = await mapInTurns(
+    bindings,
+    (binding): Binding => ({ ...binding, destinationType: "queue", destination: String(count++) }),
+  );
+  const matched = new Set((await routeBy(definition, numbered, routingKey, message)).queues);
+  return bindings.filter((_, index) => matched.has(String(index)));
 }
 
 /** The bindings and alternates that a message would follow. For showing people: it compiles each exchange anew. */
@@ -30,19 +60,11 @@ export async function traceRoute(
   for (const source of reached) {
     const exchange = find(source);
     if (!exchange) continue;
-    const matcher = createMatcher(exchange.definition);
-    await forEachInTurns(exchange.bindings, (binding) => matcher.add(binding));
-    const route = matchKeys(matcher, routingKey, message);
-    const reachedByAll = { queue: new Set(route.queues), exchange: new Set(route.exchanges) };
-    // A binding must match alone and also among the others, since consistent hashing picks one of them.
-    const followed = await mapInTurns(exchange.bindings, (binding) => {
-      if (!reachedByAll[binding.destinationType].has(binding.destination)) return undefined;
-      const alone = createMatcher(exchange.definition);
-      alone.add(binding);
-      return leadsTo(matchKeys(alone, routingKey, message), binding) ? binding : undefined;
-    });
-    for (const binding of followed) trace.bindings.push(binding);
-    for (const next of route.exchanges) reached.add(next);
+    const followed = await followedIn(exchange, routingKey, message);
+    for (const binding of followed) {
+      trace.bindings.push(binding);
+      if (binding.destinationType === "exchange") reached.add(binding.destination);
+    }
     if (followed.length === 0 && exchange.alternate !== undefined) {
       trace.alternates.push({ source, destination: exchange.alternate });
       reached.add(exchange.alternate);

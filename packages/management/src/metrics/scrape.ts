@@ -24,12 +24,19 @@ export function reading(name: string, help: string, values: number | readonly Po
 export const sum = <Item>(items: readonly Item[], read: (item: Item) => number): number =>
   items.reduce((total, item) => total + read(item), 0);
 
-/** A metric at a time, since each can have a line for every queue. */
+const POINTS_PER_TURN = 2000;
+const HEADING = /^(#.*\n)+/;
+
+/** In pieces, since a metric can have a line for every queue. */
 export async function* render(readings: Iterable<Reading>): AsyncGenerator<string> {
   for (const one of readings) {
-    const registry = new Registry();
-    registry.registerMetric({ name: one.name, get: async () => one } as unknown as Metric);
-    yield await registry.metrics();
-    await takeTurns();
+    for (let first = 0; first === 0 || first < one.values.length; first += POINTS_PER_TURN) {
+      const piece = { ...one, values: one.values.slice(first, first + POINTS_PER_TURN) };
+      const registry = new Registry();
+      registry.registerMetric({ name: one.name, get: async () => piece } as unknown as Metric);
+      const text = await registry.metrics();
+      yield first === 0 ? text : text.replace(HEADING, "");
+      await takeTurns();
+    }
   }
 }
