@@ -93,7 +93,10 @@ async function reach(target: Target, seeds: Endpoint[], signal: AbortSignal): Pr
     client.on("error", () => undefined);
     opened.add(client);
     // The "error" event has the cause, where `connect` says only that the connection is closed.
-    await Promise.all([once(client, "ready", { signal }), client.connect()]);
+    const ready = Promise.all([once(client, "ready", { signal }), client.connect()]);
+    // ioredis ends its connection to a Cluster whose state is "fail", and leaves `connect` pending for good.
+    const isReady = await Promise.race([ready, once(client, "end").then(() => false)]);
+    if (!isReady) throw new Error("it is not ready to serve");
     return client;
   };
   const viaSentinel = async (seed: Endpoint, { masterName, login }: NonNullable<Target["sentinel"]>) => {
